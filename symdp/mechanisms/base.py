@@ -23,6 +23,7 @@ ADD_REMOVE, REPLACE_ONE, REPLACE_SPECIAL = RELATIONS = ("add-remove", "replace-o
 MAX_STEPS = 10**12
 MAX_DISTINCT = 250_000
 MAX_SEPARATE = 2000  # of them that are accounted one by one: see ``schedules``
+FEW_DISTINCT = 32  # a plan with fewer is never condensed, and need not load the code for schedules
 MAX_GROUP = 10**6
 LEAST_NOISE, MOST_NOISE = Fraction(1, 10**20), Fraction(10**20)
 LEAST_RATE = Fraction(1, 10**30)
@@ -250,9 +251,11 @@ class Plan:
 
     @cached_property
     def _condensed(self) -> list[tuple[Mechanism, int]]:
+        if len(steps := self.unwrapped()) < FEW_DISTINCT:
+            return steps
         from symdp.mechanisms.schedules import condensed
 
-        return condensed(self.unwrapped())
+        return condensed(steps)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"steps": self.steps, "relation": self.relation}
