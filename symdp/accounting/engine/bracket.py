@@ -6,6 +6,7 @@ composition and direction, and moves an end only as far as a ball of that curve 
 
 import math
 import sys
+from copy import copy
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
@@ -13,6 +14,7 @@ from flint import arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.recipe import Recipe
+from symdp.accounting.engine.methods.vertical import VerticalCurve
 from symdp.accounting.laws.base import ClosedForm, Real, add_reals, as_ball
 from symdp.numeric.balls import ball, bits_for, ends, precision
 from symdp.numeric.exact import MAX_EXPONENT, Extended
@@ -76,6 +78,14 @@ class Proof:
                 self._known[epsilon] = self._curve(epsilon), entries
         return self._known[epsilon][0]
 
+    def turned(self) -> "Proof | None":
+        """The same for the other direction, if this curve is a line, which serves both."""
+        if not isinstance(self._curve, VerticalCurve):
+            return None
+        other = copy(self)
+        other._curve, other._known = self._curve.turned(), {}
+        return other
+
     def errors(self, epsilon: Fraction) -> tuple[ErrorTerm, ...]:
         """The errors in the value at an epsilon that has been evaluated, without those of size 0."""
         entries = totals([*self._known[epsilon][1], *self._built])
@@ -95,11 +105,19 @@ class Prover:
         with precision(self.bits):
             self.escape, self.greatest = composition.escape(add), composition.greatest(add)
         self.proof: Proof | None = None
+        self._built = False
 
     def adopt(self, recipe: Recipe) -> Proof:
         """Build a recipe's curve, for the brackets to use from now on."""
-        self.proof = Proof(recipe, self.composition, self.add)
+        self.proof, self._built = Proof(recipe, self.composition, self.add), True
         return self.proof
+
+    def borrow(self, other: "Prover") -> None:
+        """Use the other direction's latest line, unless a curve has been built for this one."""
+        if other.composition is not self.composition or other.add == self.add:
+            raise ValueError("only the other direction of the same composition has a curve to lend")
+        if other.proof and not self._built:
+            self.proof = other.proof.turned()
 
     def beyond(self, epsilon: Extended) -> bool:
         """Whether no finite loss exceeds epsilon, so that delta is the mass at infinity."""

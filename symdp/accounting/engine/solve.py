@@ -15,7 +15,7 @@ from symdp.accounting.engine.bracket import (
     real_ends,
 )
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.search.rounds import Search, log_of
+from symdp.accounting.engine.search.rounds import Search, Slack, log_of
 from symdp.accounting.engine.search.tilts import chernoff_window
 from symdp.accounting.laws.offers import FARTHEST, Need
 from symdp.numeric.exact import Extended
@@ -26,10 +26,10 @@ __all__ = ["SMALLEST_DELTA", "Bounds", "Direction", "Solver", "floored", "larger
 class Direction:
     """The curve of one direction. It keeps the last curve that it built, for as long as that serves."""
 
-    def __init__(self, composition: Composition, add: bool, digits: int) -> None:
+    def __init__(self, composition: Composition, add: bool, digits: int, slack: Slack | None = None) -> None:
         self.composition, self.add = composition, add
         self.prover = Prover(composition, add, digits)
-        self.search = Search(self.prover, digits)
+        self.search = Search(self.prover, digits, slack)
         self.escape, self.greatest, self.nats = self.prover.escape, self.prover.greatest, self.search.nats
         self.beyond, self.with_escape = self.prover.beyond, self.prover.with_escape
 
@@ -67,26 +67,38 @@ class Direction:
 
 
 class Solver:
-    """Both queries for one composition, in one direction or in the worse of both."""
+    """Both queries for one composition, in one direction or in the worse of both.
 
-    def __init__(self, composition: Composition, direction: str, digits: int) -> None:
+    A ``slack`` is asked about the ends of each direction on its own.
+    """
+
+    def __init__(
+        self, composition: Composition, direction: str, digits: int, slack: Slack | None = None
+    ) -> None:
         sides = {"remove": [False], "add": [True], "both": [False, True]}[direction]
         self.directions = [
-            Direction(composition, add, digits) for add in ([False] if composition.symmetric else sides)
+            Direction(composition, add, digits, slack)
+            for add in ([False] if composition.symmetric else sides)
         ]
 
     def delta(self, epsilon: Extended, enough: Extended = Fraction(0)) -> Bounds:
-        """delta(epsilon). The second direction is only followed as far as it could be the larger."""
-        bounds = self.directions[0].delta(epsilon, enough, likely=False)
+        """delta(epsilon). The second direction is only followed as far as it could be the larger, and the
+        first one's line often shows that it is not."""
+        first = self.directions[0]
+        bounds = first.delta(epsilon, enough, likely=False)
         # At 0 both directions are the total variation distance.
         for other in self.directions[1:] if epsilon else ():
+            other.prover.borrow(first.prover)
             bounds = larger(bounds, other.delta(epsilon, max(bounds.lower or bounds.upper, enough)))
         return floored(bounds)
 
     def epsilon(self, delta: Fraction) -> Bounds:
         """epsilon(delta), likewise."""
-        bounds = self.directions[0].epsilon(delta)
-        for other in self.directions[1:]:
+        first = self.directions[0]
+        bounds = first.epsilon(delta)
+        for other in self.directions[1:] if bounds.upper else ():
             if isinstance(bounds.lower, Fraction):
+                if bounds.lower:
+                    other.prover.borrow(first.prover)
                 bounds = larger(bounds, other.epsilon(delta, bounds.lower))
         return bounds

@@ -5,8 +5,10 @@ only losses below the threshold, which a heavy upper tail cannot spoil.
 """
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Self
 
 from flint import acb, arb
 
@@ -165,11 +167,24 @@ class VerticalCurve:
     ) -> None:
         self.bits, self._add, self._line, self._bounds = line.bits, add, line, bounds
         self._sum = FourierSum(weights, blocks)
-        self._poles = [
+        self._masses = composition.finite_mass(False), composition.finite_mass(True)
+        self._poles = self._pole_terms()
+
+    def _pole_terms(self) -> list[arb]:
+        line, add = self._line, self._add
+        return [
             pole_share((pole >= line.right) - (pole <= line.left), (pole - arb(line.t)) * line.period, add)
-            * composition.finite_mass(pole == -1)
-            for pole in (0, -1)
+            * mass
+            for pole, mass in zip((0, -1), self._masses, strict=True)
         ]
+
+    def turned(self) -> Self:
+        """The curve of the other direction. The sum and its errors belong to the line, and serve both."""
+        other = copy(self)
+        other._add = not self._add
+        with precision(self.bits):
+            other._poles = other._pole_terms()
+        return other
 
     def __call__(self, epsilon: Fraction) -> arb:
         line, bounds = self._line, self._bounds
@@ -184,5 +199,5 @@ class VerticalCurve:
             return widened(value * scale, aliases.times(scale), *self.left_out(x, scale))
 
     def left_out(self, x: arb, scale: arb) -> list[Entry]:
-        """What the nodes that are not summed add at the threshold x, times the scale."""
+        """What the nodes that are not summed add at the threshold x, times the scale, in either direction."""
         return [CUTOFF(self._bounds.envelope, self._line, x).times(scale)]

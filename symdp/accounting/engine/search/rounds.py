@@ -6,6 +6,7 @@ built for it, and asks for a better one from what that proved.
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 
@@ -28,6 +29,8 @@ from symdp.numeric.exact import MAX_EXPONENT, Extended
 from symdp.numeric.roots import Crossing
 
 Window = tuple[Fraction, Fraction]
+Slack = Callable[[Extended, Extended], Extended]
+"""For a lower and an upper end, a width at which the caller is content although they lack the digits."""
 
 _LOG_TEN = math.log(10)
 _MOST_ROUNDS = 40
@@ -68,13 +71,34 @@ def log_of(value: Extended) -> float:
 
 
 class Search:
-    """Proposes curves and points to the brackets of one direction, until they have the digits."""
+    """Proposes curves and points to the brackets of one direction, until they have the digits.
 
-    def __init__(self, prover: Prover, digits: int) -> None:
+    With a ``slack`` it may stop earlier. It still takes all the digits if they are cheap.
+    """
+
+    def __init__(self, prover: Prover, digits: int, slack: Slack | None = None) -> None:
         self.prover, self.composition, self.add = prover, prover.composition, prover.add
         self.tolerance = Fraction(1, 2 * 10**digits)
         self.nats = digits * _LOG_TEN + _DIGIT_MARGIN
         self._limit = costs.curve_limit(self.composition.effort, digits)
+        self._slack = slack
+
+    def _content(self, lower: Extended, upper: Extended) -> bool:
+        """Whether these ends have the digits, or are within the slack."""
+        if upper == math.inf:
+            return False
+        return upper - lower <= max(self.tolerance * lower, self._slack(lower, upper) if self._slack else 0)
+
+    def _spared_nats(self, lower: Extended, upper: Extended) -> float:
+        """How much less accuracy than that of the digits the slack asks for, at these ends."""
+        if not (self._slack and lower and upper < math.inf):
+            return 0.0
+        return max(log_of(self._slack(lower, upper)) - log_of(2 * self.tolerance * lower), 0)
+
+    def _look_at_once(self, whole: Need) -> None:
+        """Have a curve built for all the digits, if that is about as quick as a rough one."""
+        if (proposal := planner.first_look(self.composition, whole)) and proposal.seconds <= self._limit:
+            self._adopt(proposal, whole)
 
     def _adopt(self, proposal: Proposal[Recipe], need: Need) -> bool:
         """Have the curve built, and say whether it is finite."""
@@ -108,11 +132,14 @@ class Search:
 
     def settled(self, delta: Bounds, enough: Extended) -> bool:
         """Whether bounds on delta have the digits, or show that it is at most ``enough``."""
-        narrow = delta.upper - delta.lower <= self.tolerance * delta.lower
-        return narrow or delta.upper <= enough or delta.upper <= SMALLEST_DELTA
+        return delta.upper <= max(enough, SMALLEST_DELTA) or self._content(delta.lower, delta.upper)
 
     def narrow_delta(self, bracket: DeltaBracket, enough: Extended, likely: bool) -> None:
         """Narrow until ``settled``. If ``enough`` is ``likely`` to settle it, the first look is rough."""
+        if enough and self.prover.proof:
+            bracket.look()
+            if self.settled(bracket.bounds, enough):
+                return
         self._delta_rounds(bracket, enough, likely)
         if not self.settled(bracket.bounds, enough):
             need = Need(self.add, bracket.epsilon, bracket.epsilon, 0.0, log_of(bracket.bounds.upper))
@@ -128,7 +155,12 @@ class Search:
         level = max(guess, floor, log_of(enough))
         nats = _COMPARISON_NATS if enough and likely else min(self.nats + _CHERNOFF_EXCESS, _MOST_BLIND_NATS)
         need = Need(self.add, epsilon, epsilon, level, level - nats)
-        final = self.meet(need)
+        if self._slack and nats > ROUGH_NATS + _CHERNOFF_EXCESS:
+            whole, need = need, replace(need, goal=level - ROUGH_NATS - _CHERNOFF_EXCESS)
+            self._look_at_once(whole)
+            final = self.meet(need, whole)
+        else:
+            final = self.meet(need)
         for _ in range(_MOST_ROUNDS):
             finite = bracket.look().is_finite()
             best, level, nats = bracket.bounds, need.level, need.level - need.goal
@@ -140,7 +172,8 @@ class Search:
                 if final and level - known < _NEAR_NATS and nats > _COMPARISON_NATS:
                     return
                 # At the level that was expected, the curve fell short of its goal, and must aim lower.
-                nats = max(self.nats, nats + ROUGH_NATS if abs(level - known) < 1 else 0)
+                wanted = self.nats - self._spared_nats(best.lower, best.upper)
+                nats = max(wanted, nats + ROUGH_NATS if abs(level - known) < 1 else 0)
                 need = replace(need, level=known, goal=known - nats)
                 final = self.meet(need)
                 continue
@@ -170,7 +203,11 @@ class Search:
 
     def narrow_epsilon(self, bracket: EpsilonBracket) -> None:
         """Narrow to the digits, or until epsilon is shown to be the bracket's start."""
+        if bracket.start and self.prover.proof:
+            bracket.look(bracket.start)
         delta, start, crossing = bracket.delta, bracket.start, bracket.crossing()
+        if crossing.upper == start:
+            return
         level = log_of(delta - real_ends(self.prover.escape)[1])
         # Near delta = 1 the curve is as flat as 1 - delta is small.
         slope = min(level, log_of(1 - delta))
@@ -178,9 +215,7 @@ class Search:
         window = (start, start) if start else tilts.chernoff_window(self.composition, self.add, level)
         stride = window[1] - window[0] or start * _START_STRIDE
         if not start and self.prover.proof is None:
-            whole = self._whole(clipped(window, crossing), level, slope)
-            if (proposal := planner.first_look(self.composition, whole)) and proposal.seconds <= self._limit:
-                self._adopt(proposal, whole)
+            self._look_at_once(self._whole(clipped(window, crossing), level, slope))
         for _ in range(_MOST_ROUNDS):
             window, before = clipped(window, crossing), replace(crossing)
             whole = self._whole(window, level, slope)
@@ -192,7 +227,7 @@ class Search:
             _LOG.debug(
                 "log epsilon is between %.15g and %.15g", *map(log_of, (crossing.lower, crossing.upper))
             )
-            if crossing.upper == start or crossing.within(self.tolerance):
+            if crossing.upper == start or self._content(crossing.lower, crossing.upper):
                 break
             if blur is None:
                 stride = max(_STRIDE_RISE * stride, _OVERSHOOT * _distance_down(bracket, window))
@@ -221,9 +256,10 @@ class Search:
     def _nats_to_gain(self, crossing: Crossing, nats: float) -> float:
         """By how much the next curve should be more accurate than one of ``nats`` that left this bracket."""
         width = log_of(crossing.upper - crossing.lower) - log_of(crossing.lower)
-        return (
-            width - log_of(self.tolerance) + _WIDTH_MARGIN if width < -_LINEAR_NATS else ROUGH_NATS + nats / 2
-        )
+        if not width < -_LINEAR_NATS:
+            return ROUGH_NATS + nats / 2
+        aim = log_of(self.tolerance) + self._spared_nats(crossing.lower, crossing.upper)
+        return width - aim + _WIDTH_MARGIN
 
 
 def _distance_down(bracket: EpsilonBracket, window: Window) -> Fraction:
