@@ -167,7 +167,7 @@ class VerticalCurve:
     ) -> None:
         self.bits, self._add, self._line, self._bounds = line.bits, add, line, bounds
         self._sum = FourierSum(weights, blocks)
-        self._masses = composition.finite_mass(False), composition.finite_mass(True)
+        self._at_poles = composition.finite_mass(False), composition.finite_mass(True)
         self._poles = self._pole_terms()
 
     def _pole_terms(self) -> list[arb]:
@@ -175,7 +175,7 @@ class VerticalCurve:
         return [
             pole_share((pole >= line.right) - (pole <= line.left), (pole - arb(line.t)) * line.period, add)
             * mass
-            for pole, mass in zip((0, -1), self._masses, strict=True)
+            for pole, mass in zip((0, -1), self._at_poles, strict=True)
         ]
 
     def turned(self) -> Self:
