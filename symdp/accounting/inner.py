@@ -17,7 +17,7 @@ from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.offers import FARTHEST
 from symdp.accounting.laws.selection import Runs
-from symdp.mechanisms.base import Aim, Plan, read_relation
+from symdp.mechanisms.base import Aim, Plan
 from symdp.numeric.balls import ball, ends, precision
 from symdp.numeric.digits import to_decimal, to_float
 from symdp.numeric.exact import Extended
@@ -46,13 +46,6 @@ NO_TEST: Test = Fraction(0), Fraction(0)
 
 def _direction(add: bool) -> str:
     return "add" if add else "remove"
-
-
-def held_under(plan: Plan, relation: object) -> Plan:
-    """The plan as a step with this relation, if it has one, holds it."""
-    if relation is None:
-        return plan
-    return Plan((step.under(read_relation(relation)), count) for step, count in plan.steps)
 
 
 @dataclass(frozen=True)

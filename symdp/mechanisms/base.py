@@ -373,17 +373,6 @@ def as_plan(part: Composable) -> Plan:
     return plan
 
 
-def read_inner(mechanisms: Composable | Sequence[Composable], relation: object) -> tuple[Plan, object]:
-    """The plan inside another step, and the relation that either of them states."""
-    plan = compose(*mechanisms) if isinstance(mechanisms, list | tuple) else as_plan(mechanisms)  # type: ignore[arg-type]
-    stated = plan.relation if any(step.relation for step, _ in plan.steps) else None
-    if relation is not None and stated not in (None, read_relation(relation)):
-        raise InputError(
-            f"relation = {shown(relation)} is not that of the mechanisms, {stated}. Give only one."
-        )
-    return plan, stated or relation
-
-
 def compose(*parts: Composable) -> Plan:
     """The plan that runs all the parts on the same data. Each may depend on the outputs before it."""
     return Plan(step for part in parts for step in as_plan(part).steps)

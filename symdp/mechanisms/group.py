@@ -7,16 +7,8 @@ from functools import lru_cache
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.moments import Moments
 from symdp.errors import Unsupported
-from symdp.mechanisms.base import (
-    MAX_SEPARATE,
-    Aim,
-    Attained,
-    Composable,
-    Mechanism,
-    Plan,
-    read_group_size,
-    read_inner,
-)
+from symdp.mechanisms.around import AroundPlan
+from symdp.mechanisms.base import MAX_SEPARATE, Aim, Attained, Composable, Mechanism, Plan, read_group_size
 from symdp.mechanisms.grouping import GroupLeak
 from symdp.numeric.exact import Number
 
@@ -27,7 +19,7 @@ _BETWEEN = (
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Group(Mechanism):
+class Group(AroundPlan):
     """The ``mechanisms``, for neighbours that differ in up to ``group_size`` records of one person.
 
     The steps themselves do not change: each record is clipped and sampled like any other. ``grouped``, on a
@@ -39,7 +31,6 @@ class Group(Mechanism):
     """
 
     kind = "group"
-    any_relation = True
     mechanisms: Plan
     group_size: int
 
@@ -50,17 +41,7 @@ class Group(Mechanism):
         *,
         relation: str | None = None,
     ) -> None:
-        plan, stated = read_inner(mechanisms, relation)
-        self._set(stated, mechanisms=plan, group_size=read_group_size(group_size))
-        self.check_relation(self.relation or plan.relation)
-
-    def check_relation(self, relation: str) -> None:
-        for step, _ in self.mechanisms.steps:
-            step.check_relation(relation)
-
-    def under(self, relation: str) -> Mechanism:
-        steps = tuple((step.under(relation), count) for step, count in self.mechanisms.steps)
-        return self if steps == self.mechanisms.steps else Group(Plan(steps), self.group_size)
+        self._hold(mechanisms, relation, group_size=read_group_size(group_size))
 
     @property
     def member(self) -> Mechanism | None:

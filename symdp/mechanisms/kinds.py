@@ -2,11 +2,17 @@
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
 from functools import cache
 
 import symdp.mechanisms
 from symdp.mechanisms.base import Mechanism
-from symdp.mechanisms.guarantee import Guarantee
+
+
+def _descendants(cls: type[Mechanism]) -> Iterator[type[Mechanism]]:
+    for child in cls.__subclasses__():
+        yield child
+        yield from _descendants(child)
 
 
 @cache
@@ -14,5 +20,4 @@ def kinds() -> dict[str, type[Mechanism]]:
     """Every mechanism of this package, by kind."""
     for module in pkgutil.iter_modules(symdp.mechanisms.__path__):
         importlib.import_module(f"symdp.mechanisms.{module.name}")
-    classes = [*Mechanism.__subclasses__(), *Guarantee.__subclasses__()]
-    return dict(sorted((cls.kind, cls) for cls in classes if hasattr(cls, "kind")))
+    return dict(sorted({cls.kind: cls for cls in _descendants(Mechanism) if "kind" in vars(cls)}.items()))

@@ -14,7 +14,6 @@ from symdp.accounting.inner import (
     Composition,
     Inner,
     best_tests,
-    held_under,
     only_law,
     three_outcomes,
     usual_epsilon,
@@ -28,6 +27,7 @@ from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.sampled import sampled_law, sampled_moments
 from symdp.errors import Unsupported
 from symdp.mechanisms.approx_dp import ApproxDP
+from symdp.mechanisms.around import AroundPlan
 from symdp.mechanisms.base import (
     ADD_REMOVE,
     LEAST_RATE,
@@ -35,10 +35,8 @@ from symdp.mechanisms.base import (
     Aim,
     Attained,
     Composable,
-    Mechanism,
     Plan,
     poisson_assumption,
-    read_inner,
     read_rate,
 )
 from symdp.mechanisms.finite_pair import FinitePair
@@ -68,7 +66,7 @@ def add_weight(rate: arb, epsilon: arb) -> arb:
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class PoissonSampled(Mechanism):
+class PoissonSampled(AroundPlan):
     """Run all the ``mechanisms`` on one sample, which holds each record with probability ``sample_rate``.
 
     The sample must stay secret. To draw afresh for each step, repeat this step instead. It is tight around
@@ -76,7 +74,6 @@ class PoissonSampled(Mechanism):
     """
 
     kind = "poisson_sampled"
-    any_relation = True
     mechanisms: Plan
     sample_rate: Fraction
 
@@ -87,17 +84,10 @@ class PoissonSampled(Mechanism):
         *,
         relation: str | None = None,
     ) -> None:
-        plan, stated = read_inner(mechanisms, relation)
-        self._set(stated, mechanisms=held_under(plan, stated), sample_rate=read_rate(sample_rate))
-        self.check_relation(self.relation or plan.relation)
-
-    def under(self, relation: str) -> Mechanism:
-        held = held_under(self.mechanisms, relation)
-        return self if held == self.mechanisms else replace(self, mechanisms=held)
+        self._hold(mechanisms, relation, sample_rate=read_rate(sample_rate))
 
     def check_relation(self, relation: str) -> None:
-        for step, _ in self.mechanisms.steps:
-            step.check_relation(relation)
+        super().check_relation(relation)
         if not 0 < self.sample_rate < 1:
             return
         if relation == REPLACE_ONE:

@@ -9,14 +9,15 @@ from functools import lru_cache
 import numpy as np
 from flint import arb
 
-from symdp.accounting.inner import DENSITY, DEPTH, Inner, held_under, only_law, selected_law
+from symdp.accounting.inner import DENSITY, DEPTH, Inner, only_law, selected_law
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.dots import dominating
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.region import rising_root
 from symdp.accounting.laws.selection import Runs, binomial_shift, selected_bound
 from symdp.errors import InputError
-from symdp.mechanisms.base import Aim, Attained, Composable, Mechanism, Plan, read_inner, read_noise
+from symdp.mechanisms.around import AroundPlan
+from symdp.mechanisms.base import Aim, Attained, Composable, Plan, read_noise
 from symdp.mechanisms.group import in_groups
 from symdp.numeric.balls import ball, ends, precision
 from symdp.numeric.cells import Floats
@@ -31,7 +32,7 @@ _TILTS = 2.0 ** (np.arange(-16, 64) / 4)  # among which a Renyi bound looks for 
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class RepeatAndSelect(Mechanism):
+class RepeatAndSelect(AroundPlan):
     """Run ``mechanisms`` a random number of times, and release only the best run.
 
     That number must stay secret. It has this ``mean``, and ``shape`` is 0 (logarithmic), 1 (geometric) or any
@@ -40,7 +41,6 @@ class RepeatAndSelect(Mechanism):
     """
 
     kind = "repeat_and_select"
-    any_relation = True
     mechanisms: Plan
     mean: Fraction
     shape: Extended
@@ -53,24 +53,14 @@ class RepeatAndSelect(Mechanism):
         *,
         relation: str | None = None,
     ) -> None:
-        plan, stated = read_inner(mechanisms, relation)
         poisson = nonnegative_or_infinite(shape, "shape") == math.inf
         shape = math.inf if poisson else read_noise(shape, "shape")
-        self._set(stated, mechanisms=held_under(plan, stated), mean=exact(mean, "mean"), shape=shape)
+        self._hold(mechanisms, relation, mean=exact(mean, "mean"), shape=shape)
         if self.mean != 1 and not LEAST_MEAN <= self.mean <= GREATEST_MEAN:
             raise InputError(
                 f"mean = {shown(mean)} is out of range. It is the expected number of runs: give 1, or a "
                 "value from 1.000000001 to 1e12."
             )
-        self.check_relation(self.relation or plan.relation)
-
-    def under(self, relation: str) -> Mechanism:
-        held = held_under(self.mechanisms, relation)
-        return self if held == self.mechanisms else replace(self, mechanisms=held)
-
-    def check_relation(self, relation: str) -> None:
-        for step, _ in self.mechanisms.steps:
-            step.check_relation(relation)
 
     def stands_for(self) -> Plan | None:
         once = self.mean == 1 and self.shape != math.inf
