@@ -18,6 +18,15 @@ def holds(found, truth, within=1e-30):
     return found.overlaps(truth) and abs(found - truth) < within
 
 
+def centred(found, truth, within):
+    """Whether a ball holds the truth, and has its middle far nearer to it than loose bounds can show."""
+    return holds(found, truth, 2) and abs(found.mid() - truth) < within
+
+
+def assert_same_ball(found, other):
+    assert abs(found.mid() - other.mid()) < 1e-6 * other.rad() and abs(found.rad() / other.rad() - 1) < 1e-6
+
+
 def all_hold(found, truths, within=1e-30):
     return all(holds(*both, within) for both in zip(found, truths, strict=True))
 

@@ -1,0 +1,267 @@
+"""Tapered, smoothed and shared lines, against sums over every outcome."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from itertools import product
+
+import pytest
+from flint import acb, arb
+
+from symdp.accounting.engine import many
+from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods import repeats, smoothing, taper
+from symdp.accounting.engine.methods.comb import Teeth
+from symdp.accounting.engine.methods.vertical import Line
+from symdp.accounting.engine.solve import Solver
+from symdp.accounting.laws.base import Skipping, Split, line_points
+from symdp.accounting.laws.finite import pair_law
+from symdp.accounting.laws.normal import Normal
+from symdp.accounting.laws.worst_case import WorstCase
+from symdp.numeric.balls import ball, precision
+from tests.vouching.methods.truths import (
+    all_hold,
+    assert_same_ball,
+    both_directions,
+    bounds,
+    delta,
+    fractions,
+    gaussian,
+    holds,
+    pure,
+    repeated,
+    shifted,
+    transform,
+)
+
+P, Q = fractions("1/10 3/10 1/2 1/10 0"), fractions("1/2 1/4 1/5 0 1/20")
+UNEVEN, PAIR = pair_law(P, Q), [*zip(P[:3], Q[:3], strict=True)]
+LINE = Line(-3.0, 0.5, 4.0, 12.0, 30, 40.0, 150)
+
+
+@pytest.mark.parametrize(("length", "times"), [(2, 1), (2, 4), (5, 1), (4, 3)])
+def test_the_fade_counts_the_draws_that_reach_each_sum(length, times):
+    sums = [sum(draws) for draws in product(range(length), repeat=times)]
+    assert taper.fade(length, times) == [sum(own >= k for own in sums) for k in range(max(sums) + 1)]
+
+
+@both_directions
+def test_tilted_atoms_are_those_of_the_remove_direction(add):
+    losses, masses, slip = taper.tilted_atoms([(UNEVEN, 1)], add, 0.75, 80.0)
+    assert all_hold([loss + slip * arb(0, 1) for loss in losses], [ball(p / q).log() for p, q in PAIR])
+    assert all_hold(masses, [transform([own], arb(0.75)) for own in PAIR])
+
+
+def test_tilted_masses_allow_for_the_rounding_of_their_losses():
+    with precision(24):
+        masses = taper.tilted_atoms([(UNEVEN, 3)], False, 300.0, 20.0)[1]
+    assert masses[-1].contains(transform(repeated(PAIR[-1:], 3), arb(300)))
+
+
+def crowd(ends=(0.0, 0.0), nats=60.0, split=(), tilts=(-40.0, 40.0)):
+    return taper.Crowd(0.1, frozenset(split), ends, tilts, nats)
+
+
+def plain_cutoff(line, x):
+    """What ``cutoff_bound`` gives for a modulus of 1."""
+    return taper.cutoff_bound(arb(1), line, arb(x))
+
+
+@both_directions
+@pytest.mark.parametrize("epsilon", fractions("1/100 1/2 7/5 3"), ids=str)
+def test_a_taper_is_narrow_away_from_the_atoms(epsilon, add):
+    recipe = taper.Taper(LINE, 60, 7, crowd((-0.01, 0.01), tilts=(-3000.0, 3000.0)))
+    found = recipe.curve(Composition([(UNEVEN, 1)]), add)(epsilon)
+    assert holds(found, delta(PAIR, epsilon, add), 0.1 if epsilon < 3 else 0.003)
+
+
+@pytest.mark.parametrize("x", [-37.0, -23.3, -1.0, 0.1, 0.7, 1.5, 5.0, 13.0, 47.9])
+@pytest.mark.parametrize("ends", [(0.0, 0.0), (0.25, 0.75)], ids=str)
+def test_each_crowd_is_damped_by_its_distance_from_the_threshold_and_its_aliases(x, ends):
+    """The atoms span more than a period. Those beyond the radius are bounded together, as if on it."""
+    line, length, times = replace(LINE, period=6.0, nodes=3), 30, 3
+    curve = taper.Taper(line, length, times, crowd(ends)).curve(Composition([(UNEVEN, 3)]), False)
+    least = total = 0
+    for outcome in repeated(PAIR, 3):
+        gap = (
+            abs(math.remainder(math.log(outcome[0] / outcome[1]) + sum(ends) / 2 - x, 6))
+            - (ends[1] - ends[0]) / 2
+        )
+        sine, mass = math.sin(min(max(gap, 1e-9) * math.pi / 3, math.pi / 2)), transform([outcome], arb(0.5))
+        least, total = least + mass * min(2 / (length * sine), 1) ** times, total + mass
+    found = curve.left_out(arb(x), arb(3))[1].bound / (3 * plain_cutoff(line, x))
+    assert least < found * (1 + 1e-12) and found < (least + total * math.exp(-times)) * (1 + 1e-9)
+
+
+def test_a_threshold_too_far_out_to_count_its_periods_damps_nothing():
+    curve = taper.Taper(replace(LINE, nodes=3), 30, 3, crowd()).curve(Composition([(UNEVEN, 1)]), False)
+    for x in (1e14, -1e14):
+        assert holds(
+            curve.left_out(arb(x), arb(1))[1].bound / plain_cutoff(replace(LINE, nodes=3), x),
+            transform(PAIR, arb(0.5)),
+            1e-20,
+        )
+
+
+class Parted(Skipping):
+    """A loss of 0.05 with the mass 0.6, and one of 2 + i with the mass 0.2."""
+
+    log_mgf = log_envelope = line_seconds = mgf_envelope = None
+
+    def mgf_blocks(self, t, step, blocks, nats):
+        return [0.6 * (0.05 * z).exp() + 0.2 * (acb(2, 1) * z).exp() for z in line_points(t, step, blocks)]
+
+    def mgf_bound(self, t, nats):
+        return self.split(t, 0, 0).near(t) + self.split(t, 0, 0).far(0)
+
+    def split(self, t, reach, nats):
+        return Split(lambda u: 0.6 * arb(0.05 * u).exp(), lambda height: 0.2 * arb(2 * t - height).exp())
+
+
+@pytest.mark.parametrize(
+    ("nodes", "ends", "nats", "beyond"),
+    [
+        (10, (-5.0, 5.0), 60.0, "far steps"),
+        (200, (0.1501, 5.0), 60.0, "an end"),
+        (200, (-5.0, 0.1499), 60.0, "an end"),
+        (200, (-5.0, 5.0), -1.0, "light atoms"),
+    ],
+)
+def test_the_strays_are_the_mass_outside_the_crowds(nodes, ends, nats, beyond):
+    line, t = replace(LINE, nodes=nodes), arb(0.5)
+    curve = taper.Taper(line, 2, 1, crowd(ends, nats, [1])).curve(
+        Composition([(UNEVEN, 2), (Parted(), 3)]), False
+    )
+    split, every = Parted().split(0.5, 0, 0), transform(PAIR, t) ** 2
+    near, far = split.near(0.5), split.far(line.height)
+    truth = {
+        "far steps": every * ((near + far) ** 3 - near**3),
+        "an end": every * near**3,
+        "light atoms": near**3 * (every - sum(taper.tilted_atoms([(UNEVEN, 2)], False, 0.5, nats)[1])),
+    }[beyond]
+    strays, crowded = (own.bound / (3 * plain_cutoff(line, 0.5)) for own in curve.left_out(arb(0.5), arb(3)))
+    assert truth > 1e-5 and bounds(strays, truth, 1.02)
+    assert bounds(crowded, every * near**3, 2.01)
+
+
+@both_directions
+def test_a_taper_may_sum_only_the_teeth(add):
+    step, epsilon = Fraction(1, 2), Fraction(9, 2)
+    line = Line(-1.0, 0.25, 1.5, 50.3, 70, 40.0, 150)
+    recipe = taper.Taper(line, 101, 6, crowd((-0.01, 0.01), tilts=(-3000.0, 3000.0)), Teeth(0, 1, 28))
+    curve, truth = (
+        recipe.curve(Composition([(WorstCase(step, Fraction(0)), 60)]), add),
+        delta(repeated(pure(step), 60), epsilon),
+    )
+    plain = replace(recipe, teeth=None).curve(Composition([(WorstCase(step, Fraction(0)), 60)]), add)
+    assert holds(curve(epsilon), truth, 0.3) and abs(curve(epsilon).mid() - plain(epsilon).mid()) < 1e-9
+
+
+@both_directions
+@pytest.mark.parametrize(("length", "times"), [(2, 1), (3, 2)])
+def test_a_taper_is_the_mean_of_plain_lines(length, times, add):
+    loss, line = Composition([(UNEVEN, 1)]), replace(LINE, nodes=4)
+    found = taper.Taper(line, length, times, crowd(nats=None)).curve(loss, add)(Fraction(1, 3))
+    lines = [replace(line, nodes=4 + sum(draws)) for draws in product(range(length), repeat=times)]
+    assert (
+        abs(found.mid() - sum(own.curve(loss, add)(Fraction(1, 3)).mid() for own in lines) / len(lines))
+        < 1e-30
+    )
+
+
+def test_what_a_taper_refuses():
+    for poor in (
+        (1, 1, crowd()),
+        (2, 0, crowd()),
+        (2, 1, crowd((1.0, 0.0))),
+        (2, 1, crowd(tilts=(1.0, 2.0))),
+        (2, 1, crowd(tilts=(-1.0, 0.0))),
+    ):
+        with pytest.raises(ValueError, match="not a taper"):
+            taper.Taper(LINE, *poor).curve(Composition([(UNEVEN, 1)]), False)
+
+
+@both_directions
+def test_smoothing_loses_little_where_the_threshold_is_on_an_atom(add):
+    step, mu = Fraction(1), Fraction(1, 5)
+    curve = smoothing.Smoothing(mu, replace(LINE, nodes=90)).curve(
+        Composition([(WorstCase(step, Fraction(0)), 1)]), add
+    )
+    noisy = shifted(pure(step), gaussian(mu), step)
+    assert curve(step).contains(0) and curve(step).contains(noisy) and curve(step).rad() < 0.51 * noisy
+    with pytest.raises(ValueError, match="positive strength"):
+        smoothing.Smoothing(Fraction(0), LINE).curve(Composition([(UNEVEN, 1)]), add)
+
+
+POOR = [
+    Line(-3.0, 0.5, 2.0, 4.0, 40, 40.0, 150),
+    Line(-2.0, 0.5, 4.0, 4.0, 40, 40.0, 150),
+    replace(LINE, nodes=5),
+]
+poor_lines = pytest.mark.parametrize("line", POOR, ids=["right aliases", "left aliases", "cut-off"])
+ONCE = Composition([(UNEVEN, 1), (Normal(Fraction(1, 7)), 1)])
+
+
+@poor_lines
+def test_the_stronger_noise_has_the_errors_of_its_own_line(line):
+    mu = Fraction(2, 3)
+    curve = smoothing.Smoothing(mu, line).curve(ONCE, False)
+    assert_same_ball(
+        curve._strong(mu),
+        line.curve(Composition([*ONCE.laws, (Normal((smoothing.RATIO * mu) ** 2), 1)]), False)(mu),
+    )
+
+
+@poor_lines
+def test_a_shared_line_gives_what_a_line_of_its_own_would(line):
+    recipe, x = repeats.Repeats(repeats.SharedLine(ONCE, line, 5), 3), Fraction(2, 3)
+    assert_same_ball(recipe.curve(ONCE.repeat(3), True)(x), line.curve(ONCE.repeat(3), True)(x))
+    with pytest.raises(ValueError, match="another composition"):
+        recipe.curve(ONCE.repeat(2), True)
+
+
+@poor_lines
+def test_a_continued_line_gives_what_a_line_of_its_own_would(line):
+    later, x = Composition([(UNEVEN, 2)]), Fraction(2, 3)
+    whole, shared = Composition([*ONCE.laws, *later.laws]), repeats.SharedLine(ONCE, line, 1)
+    assert_same_ball(repeats.Continued(shared, later).curve(whole, False)(x), line.curve(whole, False)(x))
+    for own, loss in ((shared, ONCE), (repeats.SharedLine(ONCE, line, 2), whole)):
+        with pytest.raises(ValueError, match="another composition"):
+            repeats.Continued(own, later).curve(loss, False)
+
+
+CROSSING = fractions("1/1000 399/1000 6/10"), fractions("1/20 17/20 1/10")
+"""The remove direction has the larger delta at first, and the add direction later."""
+
+
+def true_delta(epsilon, direction):
+    pair = [*zip(*CROSSING, strict=True)]
+    sides = {"remove": [False], "add": [True], "both": [False, True]}[direction]
+    return max((shifted(pair, gaussian(Fraction(1, 4)), epsilon, add) for add in sides), key=arb.mid)
+
+
+def solver(direction):
+    return Solver(Composition([(pair_law(*CROSSING), 1), (Normal(Fraction(1, 16)), 1)]), direction, 8)
+
+
+def as_one_ball(found):
+    return ball(found.lower).union(ball(found.upper))
+
+
+@pytest.mark.parametrize("direction", ["remove", "add", "both"])
+def test_the_solver_answers_for_the_direction_that_it_is_given(direction):
+    for epsilon in fractions("0 1 3"):
+        truth = true_delta(epsilon, direction)
+        assert holds(as_one_ball(solver(direction).delta(epsilon)), truth, 1e-7 * truth)
+    for level in fractions("1/5 1/1000"):
+        found = solver(direction).epsilon(level)
+        assert true_delta(found.upper, direction) < ball(level) < true_delta(found.lower, direction)
+        assert found.upper - found.lower < 1e-7
+
+
+def test_many_points_take_the_worse_direction():
+    points, both, seen = [Fraction(k, 3) for k in range(30)], solver("both"), []
+    found = many.deltas(both, points[::-1], lambda *progress: seen.append(progress))
+    for x in points:
+        assert holds(as_one_ball(found[x]), true_delta(x, "both"), 1e-7 * true_delta(x, "both"))
+    assert seen == [(done, 30) for done in range(1, 31)]

@@ -1,0 +1,195 @@
+"""What a comb leaves out, against the moduli of those very nodes."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from flint import arb
+
+from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods import comb
+from symdp.accounting.engine.methods.vertical import Line
+from symdp.accounting.laws.base import Recurrence
+from symdp.accounting.laws.laplace import LaplaceLoss
+from symdp.accounting.laws.normal import Normal
+from symdp.accounting.laws.worst_case import WorstCase
+from tests.vouching.methods.truths import (
+    both_directions,
+    bounds,
+    gaussian,
+    holds,
+    pure,
+    repeated,
+    shifted,
+)
+
+T, PERIOD = 0.5, 61.3
+LINE = Line(-1.5, T, 2.5, PERIOD, 1, 40.0, 150)
+LEAD, OTHER, VARIANCE = (Fraction(1, 4), 90), (Fraction(7, 90), 6), Fraction(1, 10**5)
+PITCH, TEETH = PERIOD * 2, comb.Teeth(1, 2, 8)
+NODES = np.arange(30_000)
+HEIGHTS = 2 * math.pi * NODES / PERIOD
+NUMBERS = np.rint(NODES / PITCH)
+INSIDE = np.where(NUMBERS == 0, NODES < 16, abs(NODES - np.rint(NUMBERS * PITCH) + 0.5) < 8)
+
+
+def pure_steps(*steps):
+    return [(WorstCase(epsilon, Fraction(0)), count) for epsilon, count in steps]
+
+
+def modulus(epsilon, count, heights=HEIGHTS):
+    z = (T + 0.5 + 1j * heights) * float(epsilon)
+    return abs(np.cosh(z) / math.cosh(epsilon / 2)) ** count
+
+
+def normal(heights=HEIGHTS):
+    return np.exp(float(VARIANCE) * (T * (T + 1) - heights**2) / 2)
+
+
+def ruler(*more):
+    return comb.Ruler(Composition([*pure_steps(OTHER, LEAD), *more]), LINE, TEETH)
+
+
+def test_the_blocks_are_the_nodes_nearest_to_each_peak():
+    chosen = INSIDE & np.isin(NUMBERS, [0, 1, 2, 4, 9])
+    assert list(ruler().blocks([1, 2, 4, 9])) == NODES[chosen].tolist()
+    for number in (0, 1, 7):
+        first = HEIGHTS[INSIDE & (number == NUMBERS)][0] if number else HEIGHTS[16]
+        assert 0 < first - ruler().height(number) < 4 * HEIGHTS[1]
+
+
+@pytest.mark.parametrize("nodes", [1, 7, 48, 49, 500])
+def test_teeth_cover_the_nodes_with_little_to_spare(nodes):
+    teeth = comb.Teeth.covering(0, nodes)
+    assert nodes <= 2 * teeth.half == teeth.blocks * teeth.length < nodes + 2 * teeth.blocks
+    assert teeth.length <= 48 and teeth.length % 2 == 0
+
+
+@pytest.mark.parametrize("last", [1, 2, 9, 200])
+def test_the_groups_hold_each_tooth_once(last):
+    groups = list(comb.groups(last))
+    assert [number for group in groups for number in group] == list(range(1, last + 1))
+    assert all(group[-1] <= 1.2 * group[0] for group in groups) and len(groups) < 30
+
+
+@pytest.mark.parametrize("count", [3, 400])
+def test_a_table_of_dips_is_a_little_shallower_than_the_truth(count):
+    def falling(angle, height):
+        return 1.5 * (-angle * angle / height).exp()
+
+    dips, shares = comb.Dips(Recurrence(Fraction(1), falling), count, 2.0), np.linspace(0, 0.5, 300)
+    depths = count * (2 * math.pi * shares) ** 2 / 2
+    found = dips.at((shares * 2**62).astype(np.int64)) / comb.DIP_UNIT
+    assert all(found <= depths) and all(found > depths / 1.45 - 1 / comb.DIP_UNIT)
+    assert dips.at(np.array([-(2**60)])) == 0 and holds(dips.peak / arb(1.5) ** count, 1)
+    for pitch in (2, 1000):
+        total = np.exp(-count * (2 * math.pi * (np.arange(pitch) / pitch - 0.5)) ** 2 / 2).sum()
+        assert bounds(dips.sum_over_nodes(arb(pitch)) / dips.peak, total, 3.2 if pitch == 2 else 1.3)
+
+
+@pytest.mark.parametrize("size", [arb(0), arb.nan(), arb.pos_inf()], ids=str)
+def test_a_modulus_that_vanishes_dips_deeply_and_one_that_fails_does_not_dip(size):
+    dips = comb.Dips(Recurrence(Fraction(1), lambda angle, height: size if angle > 1 else arb(1)), 1, 1.0)
+    assert (dips.at(np.array([2**61])) > 1000) == size.is_zero() and dips.at(np.array([2**61])) >= 0
+
+
+def test_the_bounds_between_the_teeth_and_on_one_tooth():
+    outside = modulus(*LEAD)[~INSIDE].max() * modulus(*OTHER)[0]
+    assert bounds(ruler().between(arb(3)), 3 * outside, 1.6)
+    assert bounds(ruler().tooth(3), modulus(*LEAD)[NUMBERS == 3].sum() * modulus(*OTHER)[0], 1.5)
+
+
+@pytest.mark.parametrize("other", [(Fraction(7, 90), 60), (Fraction(11, 7), 3), (Fraction(9), 3)], ids=str)
+def test_the_other_laws_dip_at_least_as_far_as_the_scan_says(other):
+    scan = comb.Ruler(Composition(pure_steps(other, LEAD, (Fraction(1, 8), 1))), LINE, TEETH)
+    found, moduli = scan.dips(range(3, 120)) / comb.DIP_UNIT, modulus(*other) * modulus(Fraction(1, 8), 1)
+    depths = np.log(moduli[0] / moduli[INSIDE & (NUMBERS >= 3) & (NUMBERS < 120)].reshape(-1, 16).max(axis=1))
+    assert all(found <= depths + 1e-9) and (other[0] > 1 or found.sum() > 0.6 * depths.sum())
+
+
+def test_a_table_for_a_law_that_fades_holds_from_its_tooth_on():
+    scan = comb.Ruler(Composition([(LaplaceLoss(Fraction(1, 4)), 90)]), LINE, replace(TEETH, lead=0))
+    z = (T + 0.5 + 1j * HEIGHTS) / 4
+    moduli = abs((np.cosh(z) + np.sinh(z) / (8 * z)) * math.exp(-1 / 8)) ** 90
+    sizes = [scan.tooth(number) for number in (0, 1, 7, 8, 63, 64)]
+    assert all(
+        size > moduli[number == NUMBERS].sum()
+        for size, number in zip(sizes, (0, 1, 7, 8, 63, 64), strict=True)
+    )
+    assert sizes[0] > sizes[1]
+    assert (
+        sizes[1].overlaps(sizes[2])
+        and sizes[2] > sizes[3]
+        and sizes[3].overlaps(sizes[4])
+        and sizes[4] > sizes[5]
+    )
+
+
+def test_laws_that_do_not_recur_fade_from_the_tooth_of_their_envelope():
+    scan = comb.Ruler(
+        Composition([*pure_steps(OTHER, LEAD), (Normal(VARIANCE), 1), (Fading(), 3)]), LINE, TEETH
+    )
+    bound = comb.fading(scan, [(2, 5), (0, 2)])
+    for number, height in ((0, 0), (4, 0), (5, scan.height(5)), (9, scan.height(5))):
+        assert abs(bound(number) / (normal(0) * 8 / (1 + arb(height)) ** 3) - 1) < 1e-12
+
+
+class Fading:
+    """The bounds of a law whose modulus is 2/(1 + s)."""
+
+    effort = 1
+
+    def recurrence(self, t, nats):
+        return None
+
+    def mgf_bound(self, t, nats):
+        return arb(2)
+
+    def mgf_envelope(self, t, height, nats):
+        return 2 / (1 + arb(height))
+
+
+@pytest.mark.parametrize(
+    ("other", "summed", "last", "factor"),
+    [
+        ((Fraction(1, 4000), 1), range(21), 20, 1.7),
+        ((Fraction(7, 90), 300), (1, 2, 3, 16, 13), 200, 9),
+        ((Fraction(1, 4000), 1), (2,), 150, 2),
+    ],
+    ids=["beyond the scan", "dips", "no dips"],
+)
+def test_the_teeth_left_out_are_near_the_sum_of_their_nodes(other, summed, last, factor):
+    recipe, x = comb.Comb(LINE, TEETH, frozenset(summed), last), 1.5
+    between, teeth = recipe.curve(Composition(pure_steps(other, LEAD)), False).left_out(arb(x), arb(3))
+    z = T + 1j * HEIGHTS
+    terms = 3 * 2 / PERIOD * modulus(*LEAD) * modulus(*other) * math.exp(-T * x) / abs(z * (z + 1))
+    assert bounds(teeth.bound, terms[INSIDE & ~np.isin(NUMBERS, [0, *summed])].sum(), factor)
+    assert between.bound > terms[~INSIDE].sum()
+
+
+@pytest.mark.parametrize("dips", [[0], [5, 9, 7, 5], [20, 21, 3000, 60]], ids=str)
+def test_a_sum_of_dips(dips):
+    assert bounds(comb._sum_of_dips(np.array(dips)), sum((arb(-k) / comb.DIP_UNIT).exp() for k in dips), 1.05)
+
+
+@both_directions
+def test_a_comb_with_an_envelope_holds_delta_closely(add):
+    loss = Composition([*pure_steps(LEAD), (Normal(Fraction(1, 100)), 1)])
+    recipe = comb.Comb(LINE, comb.Teeth(0, 2, 24), frozenset(range(9)), 9, ((1, 5),))
+    truth = shifted(repeated(pure(LEAD[0]), LEAD[1]), gaussian(Fraction(1, 10)), Fraction(7), add)
+    assert holds(recipe.curve(loss, add)(Fraction(7)), truth, 0.005 if add else 1e-5)
+
+
+def test_what_a_comb_refuses():
+    loss = Composition([*pure_steps(LEAD), (Normal(VARIANCE), 1)])
+    for teeth, period in (((1, 4), PERIOD), ((2, 7), PERIOD), ((1, 20), 15.9), ((1, 8), 2.0**39 + 1)):
+        with pytest.raises(ValueError, match="overlap"):
+            comb.Ruler(loss, replace(LINE, period=period), comb.Teeth(0, *teeth))
+    assert comb.Ruler(loss, replace(LINE, period=5.6), comb.Teeth(0, 1, 6)).pitch > 11
+    with pytest.raises(ValueError, match="no teeth"):
+        comb.Ruler(loss, LINE, TEETH)
+    for last in (0, comb.MOST_TEETH + 1):
+        with pytest.raises(ValueError, match="a scan needs"):
+            comb.Comb(LINE, TEETH, frozenset(), last).curve(loss, False)
