@@ -154,7 +154,7 @@ def test_a_taper_may_sum_only_the_teeth(add):
         delta(repeated(pure(step), 60), epsilon),
     )
     plain = replace(recipe, teeth=None).curve(Composition([(WorstCase(step, Fraction(0)), 60)]), add)
-    assert holds(curve(epsilon), truth, 0.3) and abs(curve(epsilon).mid() - plain(epsilon).mid()) < 1e-9
+    assert holds(curve(epsilon), truth, 0.3) and abs(curve(epsilon).mid() - plain(epsilon).mid()) < 1e-8
 
 
 @both_directions

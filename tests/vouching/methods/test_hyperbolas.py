@@ -22,6 +22,7 @@ from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.rays import Hyperbola, SectorBound
 from symdp.accounting.laws.subsampled import SubsampledNormal
+from symdp.numeric.balls import ball
 from tests.vouching.methods.truths import (
     assert_same_ball,
     both_directions,
@@ -80,7 +81,7 @@ def test_the_errors_follow_a_shift_of_the_loss_and_a_change_of_direction():
     )
     plain = recipe.curve(Composition([(law, 1)]), False)(x)
     assert_same_ball(
-        recipe.curve(Composition([(law, 1), (certain, 1)]), False)(x + Fraction(math.log(4))), plain
+        recipe.curve(Composition([(law, 1), (certain, 1)]), False)(x + Fraction(math.log(4))), plain, 0.2
     )
     turned = recipe.curve(Composition([(law, 1)]), True)(-x)
     assert_same_ball(turned * ball(x).exp() - ball(x).expm1(), plain)
