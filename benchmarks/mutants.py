@@ -13,6 +13,7 @@ import harness  # isort: skip
 import argparse
 import gc
 import importlib
+import inspect
 import json
 import os
 import pkgutil
@@ -31,7 +32,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 from mutating import PACKAGE, ROOT, digest, mutants, statements, vouching_files
 
-TESTS = ["tests/accounting", "tests/mechanisms", "tests/numeric", "tests/test_claims.py"]
+TESTS = ["tests/accounting", "tests/mechanisms", "tests/numeric", "tests/vouching", "tests/test_claims.py"]
 QUICK = 3.0  # CPU seconds; a slower test is not used
 BRIEF = 0.3  # CPU seconds of tests for a mutant that survivors/ explains
 BUDGET = 30.0  # and for any other
@@ -119,15 +120,16 @@ class Run:
         return [seconds, sorted(reached - {None})] if passed else None
 
     def learn(self, tests):
-        """Find out which statements each test reaches, unless that is known for this text of its file."""
+        """Find out which statements each test reaches, unless that is known for this text of the test."""
         for path, own in groupby(tests, lambda test: test.path):
             version = digest(path.read_text(encoding="utf-8"))
-            known = Store(self.state / "tests" / f"{path.stem}-{version}.json")
+            known = Store(self.state / "tests" / f"{path.stem}.json")
             for test in own:
-                if test.nodeid not in known:
-                    known[test.nodeid] = forked(lambda test=test: self.profile(test), QUICK)
+                name = f"{test.nodeid} {digest(inspect.getsource(test.function))}"
+                if name not in known:
+                    known[name] = forked(lambda test=test: self.profile(test), QUICK)
                     known.save()
-                self.seconds[test], places = known[test.nodeid] or (0, [])
+                self.seconds[test], places = known[name] or (0, [])
                 self.keys[test] = digest(test.nodeid + version)[:8]
                 for place in {*places, *(place.rsplit(":", 1)[0] for place in places)}:
                     self.reaching[place].append((test, len(places)))
