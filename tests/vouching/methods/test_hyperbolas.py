@@ -12,7 +12,7 @@ from flint import acb, arb
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import hyperbola
 from symdp.accounting.engine.methods.atoms import Atoms
-from symdp.accounting.engine.methods.bent import Bend
+from symdp.accounting.engine.methods.bent import EDGES, Bend
 from symdp.accounting.engine.methods.sums import Sum
 from symdp.accounting.engine.methods.two_sided import TwoSided, both_sides
 from symdp.accounting.laws.finite import pair_law
@@ -22,9 +22,8 @@ from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.rays import Hyperbola, SectorBound
 from symdp.accounting.laws.subsampled import SubsampledNormal
-from symdp.numeric.balls import ball
+from symdp.numeric.ledger import recording
 from tests.vouching.methods.truths import (
-    assert_same_ball,
     both_directions,
     bounds,
     centred,
@@ -74,17 +73,16 @@ def test_a_threshold_on_an_atom_is_moved_off_it(add):
 
 
 def test_the_errors_follow_a_shift_of_the_loss_and_a_change_of_direction():
-    law, x = SubsampledNormal.of(RATE, MU), Fraction(1, 5)
-    recipe, certain = (
-        replace(bend(-0.4), contour=Hyperbola(-0.4, 3.0, 0.25, 0.2, 25)),
-        pair_law(*map(fractions, ("1 0", "1/4 3/4"))),
-    )
-    plain = recipe.curve(Composition([(law, 1)]), False)(x)
-    assert_same_ball(
-        recipe.curve(Composition([(law, 1), (certain, 1)]), False)(x + Fraction(math.log(4))), plain, 0.2
-    )
-    turned = recipe.curve(Composition([(law, 1)]), True)(-x)
-    assert_same_ball(turned * ball(x).exp() - ball(x).expm1(), plain)
+    def edges(laws, add, epsilon):
+        recipe = replace(bend(-0.4), contour=Hyperbola(-0.4, 3.0, 0.25, 0.2, 25))
+        with recording() as entries:
+            recipe.curve(Composition([(own, 1) for own in laws]), add)(epsilon)
+        return dict(entries)[EDGES]
+
+    law, certain = SubsampledNormal.of(RATE, MU), pair_law(fractions("1 0"), fractions("1/4 3/4"))
+    plain = edges([law], False, Fraction(1, 5))
+    assert abs(edges([law, certain], False, Fraction(0.2 + math.log(4))) / plain - 1) < 0.05
+    assert abs(edges([law], True, Fraction(-1, 5)) / plain - math.exp(-0.2)) < 1e-9
 
 
 def test_what_the_bent_contour_refuses():

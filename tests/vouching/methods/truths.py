@@ -23,8 +23,8 @@ def centred(found, truth, within):
     return holds(found, truth, 2) and abs(found.mid() - truth) < within
 
 
-def assert_same_ball(found, other, share=1e-6):
-    assert abs(found.mid() - other.mid()) < share * other.rad() and abs(found.rad() / other.rad() - 1) < share
+def assert_same_ball(found, other):
+    assert abs(found.mid() - other.mid()) < 1e-6 * other.rad() and abs(found.rad() / other.rad() - 1) < 1e-6
 
 
 def all_hold(found, truths, within=1e-30):
