@@ -1,0 +1,141 @@
+"""The loss between two mixtures of normals, against integrals over the output."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import product
+
+import numpy as np
+import pytest
+from flint import arb
+from scipy.optimize import brentq
+
+from symdp.accounting.laws import ratio
+from symdp.accounting.laws.ratio import NormalRatio, ShiftedNormals
+from symdp.accounting.laws.ratio_sketch import Shift
+from symdp.accounting.laws.tilted import ExpSum
+from symdp.numeric.balls import precision
+
+from .law_truths import all_close, bounds, close, holds, integral, normals, rule
+
+UPPER, LOWER = ((0.625, 0), (0.25, 0.5), (0.125, 1.25)), ((0.25, -0.75), (0.75, 0))
+
+
+@dataclass(frozen=True)
+class Pair(NormalRatio):
+    upper: tuple = UPPER
+    lower: tuple = LOWER
+
+    def mixtures(self):
+        return [[(arb(p), arb(mean)) for p, mean in side] for side in (self.upper, self.lower)]
+
+    def loss(self, x):
+        return np.log(normals(self.upper, x) / normals([(1, 0)], x)) - np.log(
+            normals(self.lower, x) / normals([(1, 0)], x)
+        )
+
+    def integrand(self, x, z):
+        return normals(self.upper, x) * np.exp(np.multiply.outer(z, self.loss(x)))
+
+    def transform(self, z):
+        return integral(lambda x: self.integrand(x, z), -14, 14, 60)
+
+
+BOTH, ONE_SIDED, MIRRORED = Pair(), Pair(lower=((1, 0),)), Pair(((1, 0),))
+
+
+@pytest.mark.parametrize("law", [BOTH, ONE_SIDED, MIRRORED])
+@pytest.mark.parametrize("add", [False, True])
+def test_the_curve_is_the_excess_of_one_density_over_the_other(law, add):
+    x, weights = rule(-12, 12, 500)
+    p, q = (normals(side, x) for side in (law.upper, law.lower)[:: -1 if add else 1])
+    for epsilon in (-0.9, -0.1, 0.2, 0.9):
+        truth = np.maximum(p - math.exp(epsilon) * q, 0) @ weights
+        assert abs(law.curve(arb(epsilon), add) - truth) < 1e-6
+
+
+@pytest.mark.parametrize("level", [-9.0, -0.3, 0.0, 0.4, 14.0])
+def test_the_threshold_is_enclosed_narrowly_in_few_steps(level, monkeypatch):
+    monkeypatch.setattr(ratio, "_MOST_NEWTON_STEPS", 14)
+    sums, truth = [*map(ExpSum.of_normals, BOTH.mixtures())], brentq(lambda x: BOTH.loss(x) - level, -20, 20)
+    with precision(30):
+        low, high = ratio._threshold(sums, arb(level))
+    assert truth - 1e-5 < low < truth < high < truth + 1e-5
+
+
+@pytest.mark.parametrize("level", [arb(0.4, 0.01), arb(-0.3, 0.2), arb(0, 0.45), arb(-0.45, 0.03), arb(3, 2)])
+def test_the_threshold_is_enclosed_for_every_level_in_a_wide_ball(level):
+    low, high = ratio._threshold([*map(ExpSum.of_normals, ONE_SIDED.mixtures())], level)
+    assert not low.is_finite() or ONE_SIDED.loss(float(low)) < level
+    assert not high.is_finite() or ONE_SIDED.loss(float(high)) > level
+    assert low < high < math.inf
+
+
+def test_a_level_that_the_loss_never_reaches_puts_the_threshold_far_out():
+    low, high = ratio._threshold([*map(ExpSum.of_normals, ONE_SIDED.mixtures())], arb(-1))
+    assert low == arb.neg_inf() and high < -1e20
+
+
+@pytest.mark.parametrize(("law", "t"), [(BOTH, 0.75), (BOTH, -2.25), (ONE_SIDED, -0.5)])
+def test_the_transform_and_its_bound(law, t):
+    found, truths = law.mgf_line(t, arb(1.5), 3, 12), law.transform(t + 1.5j * np.arange(3))
+    assert all(map(holds, found, truths)) and all_close(found, truths, 1e-4)
+    assert bounds(law.mgf_bound(t, 12), truths[0].real, 1.0001)
+
+
+@pytest.mark.parametrize(
+    ("height", "span", "step", "widest"),
+    [(1.5, 9.0, 0.8, 0.3), (1.0, 9.0, 0.4, 0.02), (1.0, 2.5, 0.1, 0.8), (0.25, 9.0, 0.1, 0.02)],
+)
+def test_a_poor_rule_still_encloses_the_transform(height, span, step, widest):
+    strip = Shift(height, [0.6, -0.4], [(-span, span)], 2.0, 0.0, step)
+    for found in (BOTH.trapezoid(0.75, arb(0), 1, strip)[0].real, BOTH.real_rule(0.75, strip)):
+        assert holds(found, BOTH.transform(0.75)) and found.rad() < 3 * widest
+
+
+def test_the_strip_error_is_attained_by_a_function_with_one_frequency():
+    # exp(-x^2/2 + 2 pi i x/step) is the worst case for the edge at the distance 2 pi/step.
+    step, x = 3.0, 3.0 * np.arange(-9, 10)
+    distance = 2 * math.pi / step
+    mass = math.sqrt(2 * math.pi) * math.exp(distance**2 / 2)
+    found = ratio.strip_error(lambda start, end: arb(mass / 2), Shift(2 * distance, [], [], 0.0, 9.0, step))
+    assert bounds(found, step * np.exp(-x * x / 2).sum() - math.sqrt(2 * math.pi), 1.02)
+
+
+@pytest.mark.parametrize("t", [-2.5, -1.25, -0.5, 0.25, 1.5])
+def test_the_convexity_bound_is_a_step_that_tells_which_normals_it_drew(t):
+    truth = sum(p * q * Pair(((1, m),), ((1, n),)).transform(t) for p, m in UPPER for q, n in LOWER)
+    assert close(BOTH.convexity_bound(t), max(truth, 1), 1e-8)
+
+
+@pytest.mark.parametrize(("law", "t"), [(BOTH, 0.75), (ONE_SIDED, -2.25)])
+def test_the_envelope_is_above_the_transform_and_falls_nearly_as_far(law, t):
+    mgf = law.transform(t)
+    for height in (0.3, 4.0):
+        truth = abs(law.transform(t + 1j * np.linspace(height, height + 3, 7))).max()
+        assert 0.5 < (mgf - law.mgf_envelope(t, height, 8)) / (mgf - truth) <= 1
+
+
+@pytest.mark.parametrize("t", [-3.5, -0.5, 2.5])
+@pytest.mark.parametrize("height", [0.0, 2.5])
+def test_the_integrand_above_the_axis_is_bounded_on_each_cell(t, height):
+    shift, integrand = Shift(0.9, [0.5, -0.3], [], 0.0, 0.0, 1e3), ratio._Integrand(BOTH.mixtures(), t)
+    cell_bound, factor = integrand.cell_bound(shift, height), integrand.cell_factor(shift, height)
+    for start, width in product((-3.0, -0.25, 1.5), (0.01, 0.3, 2.5)):
+        x, slack = np.linspace(start, start + width, 30), 1.6 if width < 0.1 else 100
+        moduli = abs(BOTH.integrand(x + 0.9j, t + 1j * height))
+        assert bounds(cell_bound(start, start + width), 1e3 * moduli.max(), slack**1.5)
+        assert bounds(factor(start, start + width), (moduli / BOTH.integrand(x, t)).max(), slack**1.5)
+
+
+def test_no_cell_is_bounded_at_a_height_that_may_hold_a_zero():
+    shift = Shift(2.6, [0.6, -0.3], [], 0.0, 0.0, 0.1)
+    assert not ratio._Integrand(BOTH.mixtures(), -0.5).cell_bound(shift, 0.0)(0.0, 1.0).is_finite()
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_shifted_normals_are_set_against_the_standard_one_or_their_mirror_image(mirrored):
+    law = ShiftedNormals(tuple((Fraction(p), Fraction(mean)) for p, mean in UPPER), mirrored)
+    lower = tuple((p, -mean) for p, mean in UPPER[::-1]) if mirrored else ((1, 0),)
+    assert bounds(law.mgf_bound(0.75, 12), Pair(UPPER, lower).transform(0.75), 1.0001)
+    assert law.support()[0] is None if mirrored else close(law.support()[0], math.log(0.625))

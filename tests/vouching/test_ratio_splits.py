@@ -1,0 +1,99 @@
+"""The near and the far part of a ratio of normal mixtures, against integrals along their path."""
+
+import math
+
+import numpy as np
+import pytest
+from flint import arb
+
+from symdp.accounting.laws import ratio_split
+from symdp.accounting.laws.tilted import ExpSum
+
+from .law_truths import bounds, close, integral, normals
+
+UPPER, LOWER, PLAIN = ((0.625, 0), (0.375, 1.25)), ((0.25, -0.75), (0.75, 0)), ((1, 0),)
+
+
+def balls(parts):
+    return [(arb(p), arb(mean)) for p, mean in parts]
+
+
+def log_value(parts, x, y):
+    """log U at x + iy, followed along the line from its outer end, and so the analytic branch."""
+    z = np.asarray(x + 1j * y)
+    terms = np.array([p * np.exp(mean * z - mean * mean / 2) for p, mean in parts])
+    top = np.argmax(abs(terms), axis=0)
+    p, mean = np.array(parts)[top].T
+    return np.log(p) + mean * z - mean * mean / 2 + np.log(terms.sum(axis=0) / np.choose(top, terms))
+
+
+def test_the_crowded_loss_is_that_of_the_unmoved_normals():
+    assert close(ratio_split.crowded_loss(balls(UPPER), balls(LOWER)), math.log(0.625 / 0.75))
+    assert close(ratio_split.crowded_loss(balls(UPPER), balls(PLAIN)), math.log(0.625))
+    for upper, lower in ((UPPER[1:], LOWER), (UPPER, LOWER[:1]), (PLAIN, PLAIN)):
+        assert ratio_split.crowded_loss(balls(upper), balls(lower)) is None
+
+
+@pytest.mark.parametrize(("y", "factor"), [(0.05, 1.002), (1.5, 3)])
+def test_the_mass_of_a_rise(y, factor):
+    truth = integral(lambda v: abs(normals(UPPER, 2.5 + 1j * v)), 0, y, 2)
+    assert bounds(ratio_split.rise_mass(arb(log_value(UPPER, 2.5, 0).real), arb(2.5), arb(y)), truth, factor)
+
+
+def test_the_far_mass_is_attained_by_two_normals():
+    # Between N(1.25, 1) and N(0, 1) the loss is 1.25 (x - 0.625).
+    def integrand(x, z):
+        return abs(normals([(1, 1.25)], x) * np.exp(z * 1.25 * (x - 0.625)))
+
+    mgf, truth = (integral(lambda x, y=y: integrand(x + 1j * y, 0.75 + 2.5j), -12, 14) for y in (0, 0.7))
+    assert close(ratio_split.far_mass(arb(mgf), arb(0.7), arb(3), arb(1.25 * 0.7), 2.5), 3 * truth)
+
+
+@pytest.mark.parametrize(
+    ("lower", "x", "y"),
+    [
+        *(
+            (lower, *cut)
+            for lower in (LOWER, PLAIN)
+            for cut in ((0.5, 0.8), (3.0, 2.4), (3.5, 2.6), (3.0, 3.4))
+        ),
+        (LOWER, -2.0, 1.5),
+        (LOWER, -3.5, 4.3),
+    ],
+)
+def test_the_moduli_and_the_damping_past_a_cut(lower, x, y):
+    sign, sums = (1 if x > 0 else -1), [ExpSum.of_normals(balls(parts)) for parts in (UPPER, lower)]
+    *moduli, decay = ratio_split._beyond(*sums, x, sign, arb(y))
+    line, rise = x + sign * np.linspace(0, 9, 60), np.linspace(0, y, 60)
+    for parts, (on_rise, on_line) in zip((UPPER, lower), moduli, strict=True):
+        least = math.exp((log_value(parts, x, rise) - log_value(parts, x, 0)).real.min())
+        assert 0.8 * least < on_rise < least + 1e-12
+        assert (
+            0 < on_line < np.exp((log_value(parts, line, y) - log_value(parts, line, 0)).real).min() + 1e-12
+        )
+    truth = (log_value(UPPER, line, y) - log_value(lower, line, y)).imag.min()
+    assert truth - (0.8 if y < 2.5 else 0.6) < decay < truth + 1e-12
+
+
+@pytest.mark.parametrize(("upper", "x"), [(UPPER, 0.9), (((0.5, 0), (0.5, 4)), -3.0), (UPPER, 1.1)])
+def test_a_high_rise_needs_outermost_terms_that_clearly_outweigh_the_others(upper, x):
+    sums = [ExpSum.of_normals(balls(parts)) for parts in (upper, ((0.0625, -0.25), (0.9375, 0)))]
+    found = ratio_split._beyond(*sums, x, 1 if x > 0 else -1, arb(3))
+    assert found[2].is_finite() == (x == 1.1)
+
+
+@pytest.mark.parametrize(("lower", "first"), [(LOWER, -2.0), (PLAIN, -math.inf)])
+@pytest.mark.parametrize("t", [-2.5, 0.75])
+def test_a_split_bounds_both_parts_of_its_path(lower, first, t):
+    y, start, end = 0.6, max(first, -12), 1.5
+
+    def mass(x, v, z):
+        return abs(normals(UPPER, x + 1j * v) * np.exp(z * (log_value(UPPER, x, v) - log_value(lower, x, v))))
+
+    cuts, mgf = [first, *np.linspace(-1.9, end, 25).tolist()], integral(lambda x: mass(x, 0, t), -12, 14)
+    split = ratio_split.split_at((balls(UPPER), balls(lower)), t, arb(mgf), cuts, y)
+    for u in (-3.0, 2.0):
+        rises = sum(integral(lambda v, x=x, u=u: mass(x, v, u), 0, y, 2) for x in (start, end))
+        assert bounds(split.near(u), integral(lambda x, u=u: mass(x, 0, u), start, end) + rises, 1.25)
+    far = sum(integral(lambda x: mass(x, y, t + 4j), *line) for line in ((-13, start), (end, 14)))
+    assert bounds(split.far(4.0), far, 100)
