@@ -100,6 +100,27 @@ def off_axis(own: dict[str, sympy.Expr]) -> Check:
     )
 
 
+@claim(
+    "accounting.bound.schedule-added-power",
+    says="Within a quarter turn of the axis, the imaginary part of the power enlarges the integrand "
+    "by no more than the stated real power does.",
+    formula=r"|\arg(1 + e^{x + iy})| \le \tfrac54 \sin|y| \log(1 + e^x)",
+    source="ours",
+    assumes=[CALCULUS],
+    subject=Lazy(lambda: traced(formulas.added_power, h, y)),
+    mutations={"no excess over the sine": Altered(lambda power: power * 4 / 5)},
+)
+def added_power(power: sympy.Expr) -> Check:
+    # With e^x = a, both sides are 0 at a = 0, and their slopes in a are compared. c is the cosine of y.
+    argument, slope = sympy.atan(a * s / (1 + a * c)), s / (1 + 2 * a * c + a * a)
+    on_circle = {s: 2 * b / (1 + b * b), c: (1 - b * b) / (1 + b * b)}
+    return AllOf(
+        Identity(argument.diff(a).subs(on_circle), slope.subs(on_circle)),
+        Inequality(slope, s / (1 + a * a), simplify=sympy.factor),
+        Identity(power / (h * sin(y)) * (1 + a * a) - (1 + a), (2 * a - 1) ** 2 / 4 + a * a / 4),
+    )
+
+
 def _log_density(w: sympy.Expr, spread: sympy.Expr) -> sympy.Expr:
     return -log(spread) - (w - mean) ** 2 / (2 * spread**2)
 

@@ -8,18 +8,20 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TypeAlias
+from operator import truediv
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.moments import Moments
-from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule, on_grid
+from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
 from symdp.errors import InputError
 from symdp.mechanisms.base import MAX_SEPARATE, REPLACE_ONE, Aim, Attained, Mechanism
 from symdp.mechanisms.gaussian import Gaussian
 from symdp.mechanisms.group import Group
 from symdp.mechanisms.laplace import Laplace
+from symdp.numeric.cells import Floats
 
 Steps: TypeAlias = list[tuple[Mechanism, int]]
 
@@ -77,22 +79,21 @@ class Between(Mechanism):
 
 def condensed(steps: Steps, least: int = LEAST_JOINED) -> Steps:
     """Few steps that stand for all of these. Gaussian steps are joined if there are at least ``least``."""
-    sampled: list[tuple[Gaussian, int]] = []
-    plain: list[tuple[Gaussian, int]] = []
+    sampled: list[tuple[Any, int]] = []
+    plain: list[tuple[Any, int]] = []
     rest: Steps = []
-    for step, count in steps:
-        if isinstance(step, Gaussian) and step.noise_multiplier and step.sample_rate == 1:
-            plain.append((step, count))
-        elif isinstance(step, Gaussian) and _joins(step):
-            sampled.append((step, count))
+    for entry in steps:
+        step = entry[0]
+        if isinstance(step, Gaussian) and _joins(step):
+            sampled.append(entry)
+        elif isinstance(step, Gaussian) and step.noise_multiplier and step.sample_rate == 1:
+            plain.append(entry)
         else:
-            rest.append((step, count))
+            rest.append(entry)
     rest = _rounded(rest) if len(rest) > MAX_SEPARATE else rest
     if len(sampled) >= least:
-        noises, rates, counts = zip(
-            *((s.noise_multiplier, s.sample_rate, n) for s, n in sampled), strict=True
-        )
-        rest.append((Joined(Schedule(noises, rates, counts)), 1))
+        noises, rates = [s.noise_multiplier for s, _ in sampled], [s.sample_rate for s, _ in sampled]
+        rest.append((Joined(Schedule(noises, rates, [count for _, count in sampled])), 1))
         sampled = []
     # An exact variance is a fraction that grows with every step, and suits more methods while it is short.
     if len(plain) > _MOST_ROUNDED:
@@ -103,11 +104,12 @@ def condensed(steps: Steps, least: int = LEAST_JOINED) -> Steps:
 
 
 def _joins(step: Gaussian) -> bool:
-    noise, rate = step.noise_multiplier, step.sample_rate
+    noise, rate = (
+        truediv(*step.noise_multiplier.as_integer_ratio()),
+        truediv(*step.sample_rate.as_integer_ratio()),
+    )
     return (
-        step.relation != REPLACE_ONE
-        and _NOISES[0] <= noise.numerator / noise.denominator <= _NOISES[1]
-        and _RATES[0] <= rate.numerator / rate.denominator <= _RATES[1]
+        step.relation != REPLACE_ONE and _NOISES[0] <= noise <= _NOISES[1] and _RATES[0] <= rate <= _RATES[1]
     )
 
 
@@ -144,6 +146,15 @@ def _rate_moves(step: Mechanism) -> bool:
     return isinstance(step, Gaussian | Laplace) and 0 < step.sample_rate < 1
 
 
+def _on_grid(values: Floats, size: int, up: bool) -> Floats:
+    """Positive floats moved strictly up or down to a geometric grid, and so past all that round to them."""
+    least, most = np.nextafter(values.min(), 0), np.nextafter(values.max(), np.inf)
+    grid = np.unique(np.concatenate((np.geomspace(least, most, size).clip(least, most), [least, most])))
+    return np.asarray(
+        grid[np.searchsorted(grid, values, "right") if up else np.searchsorted(grid, values) - 1]
+    )
+
+
 def _on_grids(steps: Steps) -> Steps:
     """Steps that differ only in noise and rate, each between two corners of a grid."""
     first = _member(steps[0][0])
@@ -153,7 +164,7 @@ def _on_grids(steps: Steps) -> Steps:
     for size in _GRIDS:
         # More noise and a lower rate, then less noise and a higher rate.
         ends = [
-            on_grid(row, size, up=bool(axis) == most)
+            _on_grid(row, size, up=bool(axis) == most)
             for most in (False, True)
             for axis, row in enumerate(floats)
         ]

@@ -1,6 +1,8 @@
 """Long schedules against their steps taken one by one."""
 
+import itertools
 import random
+from dataclasses import replace
 from fractions import Fraction
 
 import mpmath as mp
@@ -13,7 +15,7 @@ from symdp import Gaussian, Laplace, Plan
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.many import GrowingRun
 from symdp.accounting.engine.solve import Solver
-from symdp.accounting.laws.schedule import law, product, rule
+from symdp.accounting.laws.schedule import planner, product, rule
 from symdp.accounting.laws.schedule.envelope import Decay
 from symdp.accounting.laws.schedule.law import Schedule
 from symdp.accounting.laws.subsampled import SubsampledNormal
@@ -27,6 +29,7 @@ SHAPES = {
     "rate": lambda u: (Fraction(2), (1 + u / 3) / 50),
     "both": lambda u: (2 - u / 4, (1 + u / 3) / 50),
     "random": lambda u: (2 - u / 4, (1 + Fraction(_DRAWS.random()) / 3) / 50),
+    "much noise": lambda u: (20 - 4 * u, (1 + u) / 5),
 }
 
 
@@ -57,7 +60,7 @@ def near(value, truth):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_transform_and_its_bounds_hold_the_truth(shape, t):
     joined, points = schedule(shape, 600, 3)
-    assert any(part.ellipses for part in joined._plan(t, 4.0, 3, 20)[1])
+    assert any(part.ellipses for part in joined._plan(t, 4.0, 3, 20, np.inf)[1])
     truths = [np.exp(3 * log_truth(points, complex(t, s))) for s in (0, 2, 4, 12)]
     for value, truth in zip(joined.mgf_line(t, arb(2), 3, 20), truths, strict=False):
         assert near(value, truth) and value.rad() < 1e-7 * abs(truths[0])
@@ -65,12 +68,34 @@ def test_the_transform_and_its_bounds_hold_the_truth(shape, t):
     assert abs(truths[3]) < joined.mgf_envelope(t, 12.0, 3).upper() < abs(truths[0]) / 50
 
 
-@pytest.mark.parametrize("t", [3.0, -0.5, -4.0])
-def test_a_bound_from_a_grid_is_on_the_safe_side(monkeypatch, t):
-    monkeypatch.setattr(law, "_GRIDS", (3,))
-    monkeypatch.setattr(law, "_MOST_ROUNDED", 10)
-    joined, points = schedule("random", 100, 50)
-    assert joined.mgf_bound(t, 20).upper() > np.exp(50 * log_truth(points, t))
+def test_a_plan_that_does_not_fit_is_refused(monkeypatch):
+    joined = schedule("noise", 40)[0]
+    cell = joined._root
+    fine = planner._rule(cell, planner.Request(1.0, 0, 1, 25, 80))
+    for first, second in [((20, 6.0), (2, 1.0)), ((20, 0.5), (1, 1.0)), ((0, 6.0), (1, 1.0))]:
+        with pytest.raises(ValueError, match="does not fit"):
+            product.Part(cell, fine, (product.Ellipse(*first), product.Ellipse(*second))).row(1.0, arb(0), 1)
+    for poor in (replace(fine, places=fine.places[::2]), replace(fine, step=-fine.step)):
+        assert not product.Part(cell, poor).row(1.0, arb(0), 1)[0].is_finite()
+    monkeypatch.setattr(planner, "parts", lambda *_: (0.0, [product.Part(cell.halves[0], fine)]))
+    with pytest.raises(ValueError, match="each step once"):
+        joined.mgf_line(1.0, arb(0), 1, 20)
+
+
+@pytest.mark.parametrize("side", ["width", "height"])
+def test_a_box_that_misses_a_step_is_refused(side):
+    cell = schedule("random", 40)[0]._root
+    cell.__dict__["box"] = replace(cell.box, **{side: getattr(cell.box, side) * (1 - 1e-9)})
+    for use in (cell.points, lambda: cell.sums(3, 3, 80)):
+        with pytest.raises(ValueError, match="outside its box"):
+            use()
+
+
+def test_the_least_loss_is_that_of_never_drawing_the_record():
+    rates = [Fraction(1, 10**12), Fraction(1, 3), Fraction(1, 10**12), Fraction(99, 100)]
+    least = Schedule([Fraction(k) for k in (1, 2, 3, 4)], rates, [10**11, 2, 5, 3]).support()[0]
+    truth = (10**11 + 5) * (-(arb(10) ** -12)).log1p() + 2 * (arb(2) / 3).log() - 3 * arb(100).log()
+    assert least.overlaps(truth) and least.rad() < 1e-30
 
 
 @pytest.mark.parametrize("t", [8.0, 0.2, -1.5, -30.0])
@@ -83,17 +108,37 @@ def test_the_envelope_holds_above_its_height(noise, rate, t):
         assert not any(abs(value) > bound * row[0].real for value in row[k:])
 
 
-@pytest.mark.parametrize(("axis", "radius"), [(0, 6.0), (1, 20.0)])
+@pytest.mark.parametrize("follows", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "axis", "radius"), [("both", 0, 6.0), ("both", 1, 20.0), ("random", 1, 15.0)]
+)
 @pytest.mark.parametrize("t", [4.0, -6.0])
-def test_m_is_within_its_bound_on_the_ellipse(axis, radius, t):
-    cell = schedule("both", 50)[0]._root
-    box, (size, growth), w = cell.box, product.ellipse_bound(cell, axis, radius, t), np.arange(-20, 12, 0.01)
-    for u in radius * np.exp(2j * np.pi * np.arange(12) / 12):
+def test_m_is_within_its_bound_on_the_ellipse(shape, axis, radius, t, follows):
+    cell, w = schedule(shape, 50)[0]._root, np.arange(-20, 12, 0.01)
+    box, (size, growth) = (
+        cell.box,
+        product.ellipse_bound(cell, axis, product.Ellipse(9, radius, follows), t, 9),
+    )
+    assert growth.is_finite()
+    for u, s in itertools.product(radius * np.exp(2j * np.pi * np.arange(12) / 12), (0, 5, 9)):
         x, y = ((u + 1 / u) / 2, 1) if axis == 0 else (1, (u + 1 / u) / 2)
         noise, odds = np.exp(box.noise + box.width * x), box.odds + box.lean * x + box.height * y
         density = noise * np.exp(-((w - odds + 0.5 / noise**2) ** 2) * noise**2 / 2) / np.sqrt(2 * np.pi)
-        value = 0.01 * density @ np.exp((1 + t + 5j) * (np.logaddexp(0, w) - np.log(1 + np.exp(odds))))
-        assert abs(value) < size * (5 * growth).exp()
+        value = 0.01 * density @ np.exp((1 + t + s * 1j) * (np.logaddexp(0, w) - np.log(1 + np.exp(odds))))
+        assert abs(value) < size * (s * growth).exp()
+
+
+@pytest.mark.parametrize("t", [2.0, -0.5])
+def test_a_path_that_follows_the_log_odds_pays_with_a_higher_power(t):
+    rates = [Fraction(100 + k, 10**4) for k in range(9)]
+    cell, x = Schedule([Fraction(1)] * 9, rates, [1] * 9)._root, np.arange(-9, 14, 0.01)
+    size, growth = product.ellipse_bound(cell, 1, product.Ellipse(9, 60.0, follows=True), t, 30.0)
+    odds = cell.box.odds - 1j * cell.box.height * (60 - 1 / 60) / 2
+    for s in (0, 10, 30):
+        powers = (1 + t + s * 1j) * np.log(1 + np.exp(odds - 0.5 + x))
+        mean_modulus = 0.01 * np.exp(powers.real - x * x / 2).sum() / np.sqrt(2 * np.pi)
+        assert mean_modulus < size * (s * growth).exp()
+    assert mean_modulus > size * (30 * arb(0.04)).exp()
 
 
 def test_a_zero_of_m_in_a_cell_gives_a_wide_true_ball():
@@ -134,7 +179,7 @@ def test_other_kinds_are_rounded_each_way(monkeypatch, step):
     truth = symdp.epsilon(Plan(steps), DELTA, digits=4)
     for name, value in (("MAX_SEPARATE", 5), ("_MOST_ROUNDED", 4), ("_GRIDS", (3,))):
         monkeypatch.setattr(schedules, name, value)
-    result = symdp.epsilon(Plan(steps), DELTA, digits=4)
+    result = symdp.epsilon(Plan(schedules.condensed(steps)), DELTA, digits=4)
     assert not result.tight
     assert truth.lower / 2 < result.lower < truth.lower <= truth.upper < result.upper < 2 * truth.upper
 

@@ -40,6 +40,11 @@ def off_axis(least: Any, most: Any, turn: Any, rise: Any) -> tuple[Any, Any, Any
     return log_factor, rise * sine / cosine + variance * sine * sine, variance
 
 
+def added_power(height: Any, rise: Any) -> Any:
+    """A power c with |(1 + e^(x + i y))^(i s)| <= (1 + e^x)^c, for |s| <= height and |y| <= rise <= pi/2."""
+    return 5 * height * _call("sin", rise) / 4
+
+
 def log_lift(noise: Any, height: Any) -> Any:
     """The logarithm of the modulus of the density of w at this height above the axis, over that on it."""
     return noise * noise * height * height / 2

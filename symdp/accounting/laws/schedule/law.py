@@ -19,7 +19,6 @@ from symdp.numeric.cells import Floats
 from symdp.numeric.expsums import multiply_rows
 from symdp.numeric.turns import cached_property
 
-_GRIDS, _MOST_ROUNDED = (2048, 512, 128, 64), 4096  # the finest grid is taken that leaves this many steps
 _BOUND_BITS, _GUARD_BITS = 64, 30
 _BITS_PER_NAT = 1.8  # 1/log 2, and a quarter more for what the rule cancels
 _LONGEST_BOUND = 3.0  # seconds; past it the convexity bound has to do
@@ -36,9 +35,8 @@ class Schedule(Law):
         self._counts = np.array(counts, np.int64)
         self._root = Cell(self._noises, self._rates, self._counts, np.arange(len(counts)))
         self._hash = hash((self._noises.floats.tobytes(), self._rates.floats.tobytes()))
-        self._plans: dict[planner.Request, planner.Priced] = {}
+        self._plans: dict[planner.Request, tuple[float, planner.Priced]] = {}
         self._bounds: dict[tuple[float, float], arb] = {}
-        self._grids: dict[bool, Schedule] = {}
         self._least = 0, arb(0)
 
     def __hash__(self) -> int:
@@ -58,16 +56,9 @@ class Schedule(Law):
     def _groups(self) -> Groups:
         return Groups(self._noises, self._rates, self._counts)
 
-    @cached_property
-    def _rate_counts(self) -> list[tuple[Fraction, int]]:
-        _, places, labels = np.unique(self._rates.labels, return_index=True, return_inverse=True)
-        counts = np.zeros(len(places), np.int64)
-        np.add.at(counts, labels, self._counts)
-        return [(self._exact[1][place], count) for place, count in zip(places, counts.tolist(), strict=True)]
-
     def support(self) -> tuple[Real | None, None]:
         if self._least[0] < ctx.prec:
-            self._least = ctx.prec, sum((n * ball(-rate).log1p() for rate, n in self._rate_counts), arb(0))
+            self._least = ctx.prec, self._rates.log_complement(self._counts)
         return self._least[1], None
 
     def log_mgf(self, t: Floats, depth: float = math.inf) -> Floats:
@@ -77,21 +68,27 @@ class Schedule(Law):
         at_t, decay = float(self.log_mgf(np.array([t]))[0]), Decay(self._groups, t)
         return lambda height: at_t + decay.expected(height)
 
-    def _plan(self, t: float, height: float, count: float, nats: float) -> planner.Priced:
+    def _plan(self, t: float, height: float, count: float, nats: float, limit: float) -> planner.Priced:
         nats += math.log(self._root.steps) + _CELL_NATS
         request = planner.Request(t, float(f"{height:.3g}"), count, nats, _BITS_PER_NAT * nats + _GUARD_BITS)
-        if request not in self._plans:
-            self._plans[request] = planner.parts(self._root, request)
-        return self._plans[request]
+        tried, found = self._plans.get(request, (-math.inf, (math.inf, [])))
+        if not found[1] and tried < limit:
+            found = planner.parts(self._root, request, limit)
+            self._plans[request] = limit, found
+        return found
 
     def line_seconds(self, t: float, count: float, nats: float, bits: float) -> float:
         return self.line_cost(t, 1.0, count, nats, bits)
 
     def line_cost(self, t: float, height: float, count: float, nats: float, bits: float) -> float:
-        return self._plan(t, height, count, nats)[0]
+        return self._plan(t, height, count, nats, costs.curve_limit(self.effort, nats / math.log(10)))[0]
 
     def mgf_line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
-        parts = self._plan(t, float(step) * (count - 1), count, nats)[1]
+        parts = self._plan(t, float(step) * (count - 1), count, nats, math.inf)[1]
+        if not np.array_equal(
+            np.sort(np.concatenate([part.cell.places for part in parts])), self._root.places
+        ):
+            raise ValueError("the cells do not hold each step once")
         bits = int(_BITS_PER_NAT * (nats + math.log(self._root.steps))) + _GUARD_BITS
         with precision(max(bits, ctx.prec)):
             return multiply_rows([part.row(t, step, count) for part in parts])
@@ -101,13 +98,11 @@ class Schedule(Law):
             return self.mgf_bound(t, nats) * Decay(self._groups, t).proved(height)
 
     def mgf_bound(self, t: float, nats: float) -> arb:
-        """M(t) rises with what each step leaks outside [-1, 0] and falls inside, so a grid will do."""
         if (t, nats) not in self._bounds:
-            rounded = self._rounded(up=not -1 < t < 0)
             with precision(_BOUND_BITS + self._root.steps.bit_length()):
                 found = [self._convexity_bound(t)]
-                if rounded._plan(t, 0.0, 1, nats)[0] < _LONGEST_BOUND:
-                    found.append(rounded.mgf_line(t, arb(0), 1, nats)[0].real)
+                if self._plan(t, 0.0, 1, nats, _LONGEST_BOUND)[0] < _LONGEST_BOUND:
+                    found.append(self.mgf_line(t, arb(0), 1, nats)[0].real)
                 self._bounds[t, nats] = least_bound(found)
         return self._bounds[t, nats]
 
@@ -117,34 +112,6 @@ class Schedule(Law):
         groups = zip(least, high, self._groups.counts.tolist(), strict=True)
         logs = (count * (rate * (half / noise / noise).expm1()).log1p() for noise, rate, count in groups)
         return sum(logs, arb(0)).exp()
-
-    def _rounded(self, up: bool) -> "Schedule":
-        """Fewer distinct steps, each of which leaks at least as much as those it stands for, or at most."""
-        if self._root.size <= _MOST_ROUNDED:
-            return self
-        if up not in self._grids:
-            for size in _GRIDS:
-                noises, rates = (
-                    on_grid(self._noises.floats, size, not up),
-                    on_grid(self._rates.floats, size, up),
-                )
-                points, labels = np.unique(noises + 1j * rates, return_inverse=True)
-                if len(points) <= _MOST_ROUNDED:
-                    break
-            counts = np.zeros(len(points), np.int64)
-            np.add.at(counts, labels, self._counts)
-            exact = ([Fraction(value) for value in own.tolist()] for own in (points.real, points.imag))
-            self._grids[up] = Schedule(next(exact), next(exact), counts.tolist())
-        return self._grids[up]
-
-
-def on_grid(values: Floats, size: int, up: bool) -> Floats:
-    """Positive floats moved strictly up or down to a geometric grid, and so past all that round to them."""
-    least, most = np.nextafter(values.min(), 0), np.nextafter(values.max(), np.inf)
-    grid = np.unique(np.concatenate((np.geomspace(least, most, size).clip(least, most), [least, most])))
-    return np.asarray(
-        grid[np.searchsorted(grid, values, "right") if up else np.searchsorted(grid, values) - 1]
-    )
 
 
 class NormalSchedule(ClosedForm):

@@ -7,10 +7,11 @@ import numpy as np
 
 from symdp.accounting.costs import slowdown
 from symdp.accounting.laws.schedule.cells import Cell
-from symdp.accounting.laws.schedule.formulas import lebesgue, log_lift, off_axis, remainder
+from symdp.accounting.laws.schedule.formulas import added_power, lebesgue, log_lift, off_axis, remainder
 from symdp.accounting.laws.schedule.product import LOG_NEAR_ONE, Ellipse, Part
 from symdp.accounting.laws.schedule.rule import Rule
 from symdp.accounting.laws.schedule.sketch import log_g
+from symdp.accounting.laws.schedule.sums import whole_limbs
 from symdp.numeric.cells import Floats
 
 _HIGHEST, _HIGHEST_LEFT = 3.0, 1.55  # strips stay below pi, and below pi/2 for a negative power
@@ -22,12 +23,15 @@ _LARGEST_GAP = 0.6  # of the bound on |g| at the top of the line, so that no zer
 _TYPICAL_GAP = 0.2  # the share of its rise that it has at the heights that count
 _SMALLEST_GAP = 1e-9  # floats cannot tell a smaller one
 _MOST_NODES, _MOST_EACH = 48, 256  # on one axis; and steps of a cell that is not interpolated
+_SUM_BITS = 20  # what the sums over the steps lose to their recurrence and to the weights
 _WORTH_SPLITTING = 0.02  # seconds
 
 # Seconds: a cell's bounds; a node of w; a density, and a new bell; an entry of the kernel; a product in a
-# matrix; a value of M; one row's remainder; and one power of one step.
+# matrix; a value of M; and one row's remainder.
 _CELL, _NODE, _DENSITY, _BELL, _KERNEL = 4e-3, 2e-5, 1e-6, 3e-6, 7e-7
-_PRODUCT, _VALUE, _ROW, _POWER = 1.3e-7, 6e-6, 8e-5, 5e-7
+_PRODUCT, _VALUE, _ROW = 1.3e-7, 6e-6, 8e-5
+# And for one step, at the usual bits: a coordinate, a polynomial, and a product of two.
+_POINT, _DEGREE, _PAIR, _USUAL_BITS = 6e-7, 5e-8, 2e-9, 80
 
 
 @dataclass(frozen=True)
@@ -44,16 +48,21 @@ class Request:
 Priced = tuple[float, list[Part]]
 
 
-def parts(cell: Cell, request: Request, own: Priced | None = None) -> Priced:
-    """Seconds, and recipes whose cells together hold each step of this one once."""
-    own = own or _whole(cell, request)
-    if own[0] < _WORTH_SPLITTING or not cell.halves:
-        return own
-    halves = [_whole(half, request) for half in cell.halves]
-    if math.isfinite(own[0]) and own[0] < sum(seconds for seconds, _ in halves):
-        return own
-    found = [parts(half, request, priced) for half, priced in zip(cell.halves, halves, strict=True)]
-    return sum(seconds for seconds, _ in found), [part for _, some in found for part in some]
+def parts(cell: Cell, request: Request, limit: float = math.inf) -> Priced:
+    """Seconds, and recipes whose cells together hold each step of this one once. Infinity and none, as soon
+    as the seconds pass the limit."""
+    total, found, waiting = 0.0, [], [(cell, _whole(cell, request))]
+    while waiting:
+        cell, (seconds, own) = waiting.pop()
+        halves = [(half, _whole(half, request)) for half in cell.halves] if seconds > _WORTH_SPLITTING else []
+        if halves and not seconds < sum(price for _, (price, _) in halves):
+            waiting += reversed(halves)
+            continue
+        total += seconds
+        found += own
+        if total > limit:
+            return math.inf, []
+    return total, found
 
 
 def _whole(cell: Cell, request: Request) -> Priced:
@@ -69,9 +78,14 @@ def _whole(cell: Cell, request: Request) -> Priced:
     best = seconds(cell.size, cell.size) if small else math.inf, [Part(cell, rule)]
     if cell.size > 2 and (ellipses := _ellipses(cell, request)):
         rows, columns = (ellipse.nodes for ellipse in ellipses)
-        price = seconds(rows * columns, rows) + _POWER * cell.size * (rows + columns) / 2
+        bits = whole_limbs(request.nats / math.log(2) + _SUM_BITS)
+        each = (_DEGREE * (rows + columns) + _PAIR * rows * columns) * (bits / _USUAL_BITS) ** 2
+        each += _POINT * ((rows > 1) + (columns > 1))
+        price = seconds(rows * columns, rows) + (
+            0 if cell.has_sums(rows, columns, bits) else cell.size * each
+        )
         if price < best[0]:
-            return price, [Part(cell, rule, ellipses)]
+            return price, [Part(cell, rule, ellipses, bits)]
     return best
 
 
@@ -119,19 +133,24 @@ def _ellipse(cell: Cell, axis: int, request: Request, near: float, log_least: fl
     if not (box.height if axis else box.width):
         return Ellipse(1, 1.0)
     along, across = (abs(box.lean), box.height) if axis == 0 else (box.height, abs(box.lean))
-    room = min(_HIGHEST_RISE, 4 * math.exp(-box.noise)) / along if along else math.inf
-    short: Floats = _ELLIPSES * (min(room, _WIDEST_TURN / box.width) if axis == 0 else room)
+    # Each ellipse is tried with the path of w on the axis, and then following the log odds.
+    follows = np.repeat([False, True][: 1 + bool(along)], len(_ELLIPSES))
+    rises = np.where(follows, _HIGHEST_RISE, min(_HIGHEST_RISE, 4 * math.exp(-box.noise)))
+    room = np.minimum(rises / along if along else math.inf, math.inf if axis else _WIDEST_TURN / box.width)
+    short: Floats = np.resize(_ELLIPSES, len(follows)) * room
     long = np.hypot(short, 1)
     width, turn = (box.width * long, box.width * short) if axis == 0 else (box.width + 0 * long, 0 * long)
     odds, rise = box.odds + along * long + across, along * short
-    logs, more_odds, variance = off_axis(np.exp(box.noise - width), np.exp(box.noise + width), turn, rise)
-    logs += log_g(np.array(1 + max(t, 0)), odds + more_odds, variance) + _MASS_SLACK - log_least
+    least, most = np.exp(box.noise - width), np.exp(box.noise + width)
+    logs, more_odds, variance = off_axis(least, most, turn, rise * ~follows)
+    powers = 1 + max(t, 0) + np.outer([0, 1], follows * added_power(request.height, rise))
+    logs += log_g(powers, odds + more_odds, variance).mean(axis=0) + _MASS_SLACK - log_least
     logs += max(-1 - t, 0) * np.logaddexp(0, odds) + request.height / 2 * rise * np.exp(odds.clip(max=0))
     share = (LOG_NEAR_ONE - near) / (np.logaddexp(0, logs) - near)
     log_radius = (share * np.log(long + short)).clip(1e-9)
     size = -math.log(-math.expm1(LOG_NEAR_ONE)) * (lebesgue(request.nats / 2) if axis and box.width else 1)
     nodes = (request.nats + np.log(remainder(size, np.exp(log_radius), 0))) / log_radius
     best = int(nodes.argmin())
-    return (
-        Ellipse(math.ceil(nodes[best]), float((long + short)[best])) if nodes[best] <= _MOST_NODES else None
-    )
+    if not nodes[best] <= _MOST_NODES:
+        return None
+    return Ellipse(math.ceil(nodes[best]), float((long + short)[best]), bool(follows[best]))

@@ -1,14 +1,16 @@
 """The product of M over the steps of one cell: step by step, or by interpolating log M."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import mul
 
-from flint import acb, acb_mat, arb, arb_mat, ctx, fmpq, fmpz_poly
+from flint import acb, acb_mat, arb, arb_mat, ctx, fmpq
 
 from symdp.accounting.laws.schedule.cells import Cell
-from symdp.accounting.laws.schedule.formulas import lebesgue, log_size, off_axis, remainder
+from symdp.accounting.laws.schedule.formulas import added_power, lebesgue, log_size, off_axis, remainder
 from symdp.accounting.laws.schedule.rule import Rule, Transforms, mass_bound
+from symdp.accounting.laws.schedule.sums import whole_limbs
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import multiply_rows
@@ -16,28 +18,34 @@ from symdp.numeric.ledger import TRANSFORM, Entry, Term, widened
 
 LOG_NEAR_ONE = -0.15  # the ellipse for log(1 + g) is drawn where the bound on |g| is e^this
 _ROWS = 256  # of the line, in memory at once
-_BITS_PER_NODE = 1.3  # what the coefficients of a Chebyshev polynomial cancel
 
 
 @dataclass(frozen=True)
 class Ellipse:
-    """The Chebyshev nodes of one axis, and the radius of the ellipse on which M is bounded."""
+    """The Chebyshev nodes of one axis, and the radius of the ellipse on which M is bounded.
+
+    If the path of w ``follows`` complex log odds off the axis, they raise the power and not the density.
+    """
 
     nodes: int
     radius: float
+    follows: bool = False
 
 
 @dataclass(frozen=True)
 class Part:
-    """The recipe for a cell. Without ellipses for x and y, each step is evaluated."""
+    """The recipe for a cell. Without ellipses for x and y, each step is evaluated. With them,
+    the sums over the steps are taken with ``bits``."""
 
     cell: Cell
     rule: Rule
     ellipses: tuple[Ellipse, Ellipse] | None = None
+    bits: int = 120
 
     def row(self, t: float, step: arb, count: int) -> list[acb]:
         """The product of M(t + i k step) over the cell's steps, for k < count."""
-        grid = _Grid(self.cell, self.ellipses, t) if self.ellipses else None
+        top = math.nextafter(float((step * (count - 1)).upper()), math.inf) if count > 1 else 0.0
+        grid = _Grid(self.cell, self.ellipses, whole_limbs(self.bits), t, top) if self.ellipses else None
         transforms, found = Transforms(self.cell, self.rule, (grid or self.cell).points(), t), []
         for start in range(0, count, _ROWS):
             for k, values in enumerate(transforms.rows(step, start, min(_ROWS, count - start)), start):
@@ -80,50 +88,59 @@ def _narrower(value: acb, modulus: Entry) -> acb:
     return value if value.rad() < modulus.bound else widened(acb(0), modulus)
 
 
-def _node(j: int, nodes: int, degree: int = 1) -> arb:
-    """The Chebyshev polynomial of a degree, at node j."""
-    return arb.cos_pi_fmpq(fmpq(degree * (2 * j + 1), 2 * nodes))
+def _node(j: int, nodes: int) -> arb:
+    return arb.cos_pi_fmpq(fmpq(2 * j + 1, 2 * nodes))
 
 
 @lru_cache(maxsize=128)
 def lagrange(nodes: int, bits: int) -> arb_mat:
-    """Row j has the coefficients of the polynomial that is 1 at node j and 0 at the others."""
+    """Row j has the Chebyshev coefficients of the polynomial that is 1 at node j and 0 at the others."""
     with precision(bits):
-        series = [[_node(j, nodes, k) * (2 if k else 1) / nodes for k in range(nodes)] for j in range(nodes)]
-        polynomials = (fmpz_poly.chebyshev_t(k) for k in range(nodes))
-        return arb_mat(series) * arb_mat([[own[k] for k in range(nodes)] for own in polynomials])
+        cosines = [arb.cos_pi_fmpq(fmpq(k, 2 * nodes)) * 2 / nodes for k in range(4 * nodes)]
+        rows = ([cosines[k * (2 * j + 1) % (4 * nodes)] for k in range(1, nodes)] for j in range(nodes))
+        return arb_mat([[1 / arb(nodes), *row] for row in rows])
 
 
-def ellipse_bound(cell: Cell, axis: int, radius: float, t: float) -> tuple[arb, arb]:
-    """A and B with |M(t + is)| <= A exp(B s) for s >= 0, while one coordinate is inside its ellipse and the
-    other is in [-1, 1]."""
+def ellipse_bound(cell: Cell, axis: int, ellipse: Ellipse, t: float, top: float) -> tuple[arb, arb]:
+    """A and B with |M(t + is)| <= A exp(B s) for 0 <= s <= top, while one coordinate is inside its ellipse
+    and the other is in [-1, 1]."""
     box, (noise, odds) = cell.box, cell.centre()
-    long, short = ((radius + sign / arb(radius)) / 2 for sign in (1, -1))
+    long, short = ((ellipse.radius + sign / arb(ellipse.radius)) / 2 for sign in (1, -1))
     along, across = (abs(box.lean), box.height) if axis == 0 else (box.height, abs(box.lean))
     width, turn = (box.width * long, box.width * short) if axis == 0 else (arb(box.width), arb(0))
     odds, rise = odds + along * long + across, along * short
     if not (turn < arb.pi() / 4 and rise < arb.pi() / 2):
         return arb.nan(), arb.nan()
-    log_factor, more_odds, variance = off_axis((noise - width).exp(), (noise + width).exp(), turn, rise)
+    least, most = (noise - width).exp(), (noise + width).exp()
+    log_factor, more_odds, variance = off_axis(least, most, turn, arb(0) if ellipse.follows else rise)
     # |1 + e^odds| is at least 1, and its argument is at most the rise times min(1, |e^odds|).
     log_factor += (-1 - arb(t)).max(arb(0)) * odds.exp().log1p()
-    return log_factor.exp() * mass_bound(t, odds + more_odds, variance), rise * odds.exp().min(arb(1))
+    mass, growth = mass_bound(t, odds + more_odds, variance).upper(), rise * odds.exp().min(arb(1))
+    if ellipse.follows and top:
+        # The logarithm of a mean of powers is convex in the power, and so lies below its chord.
+        tilt = math.nextafter(float((max(t, 0.0) + added_power(arb(top), rise)).upper()), math.inf)
+        growth += (mass_bound(tilt, odds + more_odds, variance).upper() / mass).log() / top
+    return log_factor.exp() * mass, growth
 
 
 class _Grid:
     """Chebyshev nodes in a cell's box, and weights that turn values there into a sum over the steps."""
 
-    def __init__(self, cell: Cell, ellipses: tuple[Ellipse, Ellipse], t: float) -> None:
-        self._cell, self._ellipses = cell, ellipses
+    def __init__(
+        self, cell: Cell, ellipses: tuple[Ellipse, Ellipse], bits: int, t: float, top: float
+    ) -> None:
+        self._cell, self._ellipses, extents = cell, ellipses, (cell.box.width, cell.box.height)
+        for own, extent in zip(ellipses, extents, strict=True):
+            if not (own.radius > 1 and own.nodes > 0 if extent else own.nodes == 1):
+                raise ValueError("an ellipse does not fit its axis")
         rows, columns = (ellipse.nodes for ellipse in ellipses)
-        with precision(ctx.prec + int(_BITS_PER_NODE * max(rows, columns))):
-            sums = cell.power_sums(rows, columns)
-            weights = lagrange(rows, ctx.prec) * sums * lagrange(columns, ctx.prec).transpose()
+        sums = cell.sums(rows, columns, bits)
+        weights = lagrange(rows, ctx.prec) * sums * lagrange(columns, ctx.prec).transpose()
         self._weights = acb_mat(rows * columns, 1, weights.entries())
         self._gains = [lebesgue(arb(rows)), lebesgue(arb(columns))]
         self._bounds = {
-            axis: ellipse_bound(cell, axis, ellipses[axis].radius, t)
-            for axis, extent in enumerate((cell.box.width, cell.box.height))
+            axis: ellipse_bound(cell, axis, ellipses[axis], t, top)
+            for axis, extent in enumerate(extents)
             if extent
         }
 

@@ -81,7 +81,7 @@ def _error(cell: Cell, t: float, rule: Rule) -> acb:
     box, (noise, odds) = cell.box, cell.centre()
     least, most, reach = (noise - box.width).exp(), (noise + box.width).exp(), arb(abs(box.lean)) + box.height
     height, step, spread = arb(rule.height), arb(rule.step), 1 / least
-    if not 0 < height < (arb.pi() if t >= -1 else arb.pi() / 2):
+    if not (0 < height < (arb.pi() if t >= -1 else arb.pi() / 2) and step > 0 and rule.places.step == 1):
         return acb(arb.nan(), arb.nan())
     tails = arb(0)
     for sign, place, mean in (

@@ -13,6 +13,7 @@ _STEP, _CORE = 0.4, 8.0
 _FAR = _CORE * 1.25 ** np.arange(1, 15)
 _OUTPUTS = np.concatenate((-_FAR[::-1], np.arange(-_CORE, _CORE + _STEP / 2, _STEP), _FAR))
 _LOG_WEIGHTS = math.log(_STEP / math.sqrt(2 * math.pi)) - _OUTPUTS**2 / 2
+_NOTHING = 1e-300  # a share whose logarithm is finite
 _GROUPS, _GROUPS_EACH = 48, 16  # along one axis that moves; and along each, if the steps fill a plane
 _MOST_GROUPS = 150
 
@@ -34,8 +35,11 @@ def log_g(power: Floats, odds: Floats, variance: Floats, reach: float = math.inf
     )
     found = np.logaddexp(out, odds + drawn)
     # A steep tilt has a second peak where the record alone counts, which may lie off the grid.
-    far = (power > 1) & ((power - 1) * spread[..., 0] <= reach)
-    return np.where(far, np.maximum(found, power * (odds + (power - 1) * variance / 2)), found)
+    place, peak = (power - 1) * spread[..., 0], power * (odds + (power - 1) * variance / 2)
+    missed = np.log(((place - _CORE + 1) / 2).clip(_NOTHING, 1))
+    return np.where(
+        (power > 1) & (place <= reach), np.maximum(np.logaddexp(found, peak + missed), peak), found
+    )
 
 
 class Groups:
