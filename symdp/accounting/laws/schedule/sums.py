@@ -38,8 +38,8 @@ class Fixed:
     def of(cls, values: Sequence[arb], bits: int) -> "Fixed":
         """Numbers in these balls."""
         scaled = (np.array(values, object) * arb(1 << bits)).tolist()
-        # The radius of a sum is at least that of each term.
-        radius = int(sum(scaled, arb(0)).rad().ceil().unique_fmpz()) + 1
+        # The radius of a sum is at least that of each term, and has few enough bits for a float.
+        radius = math.ceil(float(sum(scaled, arb(0)).rad())) + 1
         return cls(np.array([int(own.mid().floor().unique_fmpz()) for own in scaled], object), radius, bits)
 
     def __getitem__(self, places: NDArray[np.intp] | slice) -> "Fixed":
@@ -150,7 +150,7 @@ def chebyshev_sums(
             shares = Row.of(Fixed(counts[own].astype(object) * unit // scale, 1, bits))
             second = [row.times(shares) for row in second]
         midpoints += scale * _dot_products(first, second)
-        radii += scale * size * product_radius(*np.ix_(_radii(first), _radii(second)), unit)
+        radii += scale * size * product_radius(_radii(first)[:, None], _radii(second), unit)
     return arb_mat(np.frompyfunc(arb, 2, 1)(midpoints, radii * unit).tolist()) * (1 / arb(unit * unit))
 
 
