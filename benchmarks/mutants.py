@@ -21,7 +21,6 @@ import resource
 import signal
 import sys
 import time
-import tomllib
 from collections import Counter, defaultdict
 from itertools import groupby
 from pathlib import Path
@@ -30,14 +29,13 @@ from types import CodeType, FunctionType
 import coverage
 import pytest
 from _pytest.runner import runtestprotocol
-from mutating import PACKAGE, ROOT, digest, mutants, statements, vouching_files
+from mutating import KINDS, PACKAGE, PROPOSES, ROOT, digest, explanations, mutants, statements, vouching_files
 
 TESTS = ["tests/accounting", "tests/mechanisms", "tests/numeric", "tests/vouching", "tests/test_claims.py"]
 QUICK = 3.0  # CPU seconds; a slower test is not used
 BRIEF = 0.3  # CPU seconds of tests for a mutant that survivors/ explains
 BUDGET = 30.0  # and for any other
 HUNG = 4  # a test that takes this many times as long as it should, and a second more, counts as never ending
-KINDS = ("same result", "still true")
 
 
 def plant(mutant, live):
@@ -72,6 +70,11 @@ def passes(test):
     return not any(report.failed for report in runtestprotocol(test, log=False))
 
 
+def widening(place):
+    """A statement, its function and its file."""
+    return [place.rsplit(":", cuts)[0] for cuts in range(3)]
+
+
 class Store(dict):
     """A dictionary in a JSON file."""
 
@@ -84,16 +87,6 @@ class Store(dict):
         draft = self.file.with_suffix(f".{os.getpid()}")
         draft.write_text(json.dumps(self))
         draft.replace(self.file)
-
-
-def explanations():
-    """The kind of each survivor that has a reason."""
-    found = {}
-    for file in sorted((ROOT / "benchmarks" / "survivors").glob("*.toml")):
-        for kind, reasons in tomllib.loads(file.read_text(encoding="utf-8")).items():
-            assert kind in KINDS, f"{file.name}: {kind}"
-            found |= {name: kind for names in reasons.values() for name in names}
-    return found
 
 
 class Run:
@@ -131,13 +124,14 @@ class Run:
                     known.save()
                 self.seconds[test], places = known[name] or (0, [])
                 self.keys[test] = digest(test.nodeid + version)[:8]
-                for place in {*places, *(place.rsplit(":", 1)[0] for place in places)}:
+                for place in {wider for narrow in places for wider in widening(narrow)}:
                     self.reaching[place].append((test, len(places)))
 
     def candidates(self, mutant, tried, kills):
         """The tests to try. Those come first that are quick, narrow, varied and have killed nearby."""
         place = self.places[str(mutant.file)][mutant.line]
-        reaching = self.reaching[place] or self.reaching[place.rsplit(":", 1)[0]]
+        # A line that is newer than the profile gets the tests of its function, or else of its file.
+        reaching = next(filter(None, (self.reaching[own] for own in widening(place))), [])
         costs, cases = {}, Counter()
         for test, breadth in sorted(reaching, key=lambda own: self.seconds[own[0]]):
             cases[test.originalname] += 1
@@ -204,7 +198,8 @@ class Run:
                     rows[row].update(["mutants", fate])
         if len(self.mutants) == len(self.parts):
             names = {mutant.name for own in self.mutants.values() for mutant in own}
-            amiss += [f"explained, but no mutant: {name}" for name in self.explained if name not in names]
+            stale = [name for name, kind in self.explained.items() if name not in names and kind != PROPOSES]
+            amiss += [f"explained, but no mutant: {name}" for name in stale]
         columns = ["mutants", "killed", "hung or crashed", *KINDS, "unexplained", "not tried"]
         print(*amiss, f"| | {' | '.join(columns)} |", sep="\n")
         for name in sorted(rows, key="All".__eq__):

@@ -2,8 +2,11 @@
 
 import ast
 import hashlib
+import re
+import tomllib
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import parso
@@ -11,19 +14,12 @@ from cosmic_ray.operators.provider import OperatorProvider
 
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "symdp"
-# Every function of these files vouches.
-CORE = [
-    *(f"numeric/{name}.py" for name in ("ledger", "balls", "results")),
-    *(f"accounting/engine/{name}.py" for name in ("bracket", "composition", "methods/vertical")),
-    "accounting/sides.py",
-]
 PARTS = {
-    "The ledger, the ends of an answer and the vertical line": CORE,
-    "The other methods, and their arithmetic": [
-        "accounting/engine/*.py",
-        "accounting/engine/methods/*.py",
-        *(f"numeric/{name}.py" for name in ("cells", "roots", "expsums")),
+    "Balls and the ledger of errors": [
+        f"numeric/{name}.py" for name in ("ledger", "balls", "results", "cells", "roots", "expsums")
     ],
+    "What is proved of an answer": ["accounting/engine/*.py", "accounting/sides.py", "accounting/queries.py"],
+    "The methods that enclose δ": ["accounting/engine/methods/*.py"],
     "One step's privacy loss": ["accounting/laws/**/*.py"],
     "Mechanisms": ["mechanisms/*.py", "accounting/inner.py"],
     "Calibration, curves and attacks": [
@@ -31,9 +27,11 @@ PARTS = {
         *(f"accounting/{name}.py" for name in ("curves", "attacks", "gdp", "statements/regret")),
     ],
 }
-PLANNERS = ("*sketch.py", "*search.py", "plann*.py")
-# Outside the core, a function vouches if its return type names one of these.
-VOUCHED = ("arb", "acb", "Entry", "Fraction", "Law", "Enclosure")
+# These only plan, or only read what a user says of a run.
+OTHER_FILES = ("*sketch.py", "*search.py", "plann*.py", "mechanisms/runs.py")
+# A function whose return type names one of these gives floats or text, and so cannot vouch.
+UNVOUCHED = re.compile(r"\b(float|Floats|Integers|NDArray|str)\b")
+KINDS, PROPOSES = ("same result", "still true"), "only proposes"
 
 # One replacement for each operator. A comparison is reversed: on balls, < and <= seldom differ.
 OPERATORS = [
@@ -80,12 +78,23 @@ def digest(text):
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
+@cache
+def explanations():
+    """The kind of reason that survivors/ gives for a mutant, or for leaving out a whole function."""
+    found = {}
+    for file in sorted((ROOT / "benchmarks" / "survivors").glob("*.toml")):
+        for kind, reasons in tomllib.loads(file.read_text(encoding="utf-8")).items():
+            assert kind in (*KINDS, PROPOSES), f"{file.name}: {kind}"
+            found |= {name: kind for names in reasons.values() for name in names}
+    return found
+
+
 def vouching_files():
     """Each file, with the part that it belongs to."""
     found = {}
     for part, patterns in PARTS.items():
         for file in (file for pattern in patterns for file in sorted(PACKAGE.glob(pattern))):
-            if not any(map(file.match, PLANNERS)):
+            if not any(map(file.match, OTHER_FILES)):
                 found.setdefault(file, part)
     return found
 
@@ -93,12 +102,12 @@ def vouching_files():
 def functions(file):
     """Each function and method that vouches, with its name."""
     tree = ast.parse(file.read_text(encoding="utf-8"))
-    core = file.relative_to(PACKAGE).as_posix() in CORE
     owners = [("", tree), *((f"{own.name}.", own) for own in tree.body if isinstance(own, ast.ClassDef))]
     for prefix, owner in owners:
         for node in owner.body:
-            returns = ast.unparse(node.returns) if isinstance(node, ast.FunctionDef) else None
-            if returns and (core or any(kind in returns for kind in VOUCHED)):
+            if not isinstance(node, ast.FunctionDef) or UNVOUCHED.search(ast.unparse(node.returns)):
+                continue
+            if explanations().get(f"{file.stem}.{prefix}{node.name}") != PROPOSES:
                 yield prefix + node.name, node
 
 
