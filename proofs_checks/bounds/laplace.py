@@ -3,7 +3,7 @@
 from typing import Any
 
 import sympy
-from sympy import I, Rational, atan, cos, cosh, exp, log, oo, pi, sin, sinh, tan, tanh
+from sympy import I, Rational, cos, cosh, exp, log, oo, pi, sin, sinh
 
 from proofs_checks.bounds.steps import aliases, halved, logarithm, part, rooms, tested, trigonometric
 from proofs_checks.bounds.tracing import Fake, paths, traced
@@ -106,49 +106,57 @@ def laplace_envelope(bounds: Parts) -> Check:
 
 
 def _arc() -> Parts:
-    """The rule's error if the integrand is at most M, and that bound for each sign of 1 + t."""
-    law = Fake(LaplaceLoss, s=s, _lens_peak=lambda tilt, angle: mgf * exp(tilt - t) * angle / theta)
-    found = {"error": traced(laplace.ARC.bound, law, t, {"angle": theta, "step": h, "nodes": n})}
-    for name, tilt in {"rising": d - 1, "falling": -1 - d}.items():
-        (path,) = paths(lambda own, *rest: own._lens_peak(*rest), Fake(LaplaceLoss, s=s, rate=q), tilt, theta)
-        found |= {name: path.result, "rooms": rooms(path)}
-    return found
+    """The rule's error if the integrand is at most M, that bound, and the point of the arc at a real r."""
+    law = Fake(LaplaceLoss, s=s, _lens_peak=lambda tilt: mgf * exp(tilt - t))
+    (path,) = paths(laplace.ARC.bound, law, t, {"angle": theta, "step": h, "nodes": n})
+    ends = [
+        {"shift": lambda at=at: at, "atom": lambda own=own: own}
+        for at, own in ((loss, exp(loss) / 2), (loss + w, exp(loss + w - s) / 2))
+    ]
+    return {
+        "error": path.result,
+        "rooms": rooms(path),
+        "peak": traced(lambda own, tilt: own._lens_peak(tilt), Fake(LaplaceLoss, pieces=lambda: ends), t),
+        "point": traced(laplace.arc_point, exp(-s), x),
+    }
 
 
 @claim(
     "accounting.bound.laplace-arc",
     says="However coarse it is, the rule for a subsampled Laplace step errs by at most its bound.",
-    formula=r"|M(z) - \text{rule}| \le 2\pi s C/(e^{\pi\theta/h} - 1) + 4sCe^{-R}",
+    formula=r"|M(z) - \text{rule}| \le 8sC/(e^{\pi\theta/h} - 1) + 8C e^{-R} \sinh s",
     source="ours",
     assumes=[POISSON, CAUCHY, TRIANGLE, INTEGRAL_TEST, CALCULUS],
     subject=Lazy(_arc),
     mutations={
         "no dropped nodes": part("error", lambda bound: bound.subs(n, oo)),
         "one edge only": halved("error"),
-        "no cosine": part("falling", lambda peak: peak.replace(cos, lambda _: sympy.S.One)),
+        "the lower atom alone": part("peak", lambda peak: exp((1 + t) * loss) / 4),
     },
 )
 def laplace_arc(bounds: Parts) -> Check:
-    # The point r = x + iv of the strip is mapped to s (across + i up). There the integrand is
-    # exp(-(u + s)/2)/4 times the ratio to the power 1 + z, and the ratio's argument is not negative.
-    across, up, speed = (own / (cosh(x) + cos(v)) for own in (sinh(x), sin(v), 1))
-    top, strip = s * tan(theta / 2), {theta: (0, pi / 2), v: [0, theta]}
-    most, least = 1 - q + q * exp(s), 1 - q + q * exp(-s) * cos(top)
-    dropped = 2 * 2 * s * mgf * exp(-n * h)
+    # The integrand is exp(-(u + s)/2)/4 times (1 - q + q e^u)^(1 + z). With e^(r - s) = a + ib in the first
+    # quadrant, e^u is e^-s plus 2 sinh(s) times a share that is in that quadrant and in the unit disc. So
+    # the loss has Im >= 0, and for 1 + t < 0 each factor is largest at the lower atom. For 1 + t > 0 the
+    # integrand is at most its value at |e^u|, which is log-convex in Re u and so largest at an atom.
+    ratio, slope = bounds["point"]
+    share, size = exp(x - s) / (1 + exp(x - s)), (1 + a) ** 2 + b**2
+    ends = [exp(loss) * exp(t * loss) / 2, exp(loss + w - s) * exp(t * (loss + w)) / 2]
+    dropped = 2 * 2 * 2 * sinh(s) * mgf * exp(-n * h)
     return AllOf(
-        Identity(
-            [bounds["rising"], bounds["falling"]],
-            [exp(d * log(most)) / 4, exp(-d * log(least)) / 4],
-            over={q: (0, 1), s: (0, 1), theta: (0, 1)},
-        ),
-        aliases(bounds["error"] - dropped, 2 * pi * s * mgf, theta / 2, h),
-        tested(bounds["rooms"], pi / 2 - top, pi / 2 - theta),
         trigonometric(
-            [tanh((x + I * v) / 2), cosh((x + I * v) / 2) * cosh((x - I * v) / 2), up.subs(x, 0)],
-            [across + I * up, 1 / (2 * speed), tan(v / 2)],
+            [ratio, slope, slope],
+            [exp(-s) + 2 * sinh(s) * share, ratio.diff(x) / ratio, sinh(s) / (cosh(s) + cosh(x))],
         ),
-        Inequality([across**2, up, 0, speed], [1, up.subs(x, 0), up, 1 / cosh(x)], over={v: (0, pi / 2)}),
-        Inequality([0, 1 / cosh(u)], [tan(v / 2).diff(v), 2 * exp(-u)], over={v: (0, pi / 2)}),
-        trigonometric((2 * atan(exp(x))).diff(x), 1 / cosh(x)),
-        Inequality([exp(-s), cos(theta), 0], [exp(s * x), cos(v), sin(v)], over=strip | {x: [-1, 1]}),
+        Identity((a + I * b) * size, (1 + a + I * b) * (a + a**2 + b**2 + I * b), simplify=sympy.expand),
+        Inequality(a**2 + b**2, size, simplify=sympy.expand),
+        Inequality(0, log(a + b * exp(x)).diff(x, 2), simplify=sympy.factor),
+        Identity(bounds["peak"], sympy.Max(*ends, evaluate=False) / 2),
+        # Each of the two factors under du/dr keeps 1/sqrt(2) of its modulus, and u rises by 2s in all.
+        Identity(2 * (a**2 + b**2 + 2 * a * b * cos(v)) - (a + b) ** 2, (a - b) ** 2 + 4 * a * b * cos(v)),
+        Inequality(0, cos(v), over={v: (0, pi / 2)}),
+        Inequality(1 / (cosh(s) + cosh(u)), 1 / cosh(u)),
+        Inequality(1 / cosh(u), 2 * exp(-u)),
+        aliases(bounds["error"] - dropped, 2 * 2 * 2 * s * mgf, theta / 2, h),
+        tested(bounds["rooms"], pi / 2 - theta),
     )

@@ -345,17 +345,16 @@ def test_a_tenth_of_the_strip_error_of_a_mixture_is_too_little(needed):
     needed(lambda: law.trapezoid(-0.5, arb(1), 1, strip)[0], truth, dropped)
 
 
-def test_cosine_in_the_peak_of_the_laplace_arc(needed):
-    """At a steep negative tilt the integrand peaks at the top of a half circle, and not at its ends."""
-    s, rate, t = Fraction(39, 25), Fraction(1, 50), -2000.0
+@pytest.mark.parametrize(("t", "kept"), [(-30.0, "upper"), (30.0, "lower")])
+def test_each_atom_in_the_peak_of_the_laplace_arc(needed, t, kept):
+    """At a steep tilt the integrand peaks at one end."""
 
     def power(x):
-        return (1 - real(rate) + real(rate) * mp.exp(2 * x - real(s))) ** (1 + t)
+        return (0.75 + mp.exp(2 * x - 1) / 4) ** (1 + t)
 
-    between = mp.quad(lambda x: mp.exp(-x) * power(x), [0, 0.2, real(s)])
-    truth = (power(0) + power(real(s)) * mp.exp(-real(s)) + between) / 2
-    law, arc = laplace.LaplaceLoss(s, rate), laplace.Arc(1.57, 0.2, 275)
-    dropped = laplace.LaplaceLoss._lens_peak, " * top.cos()", ""
+    truth = (power(0) + power(1) / mp.e + mp.quad(lambda x: mp.exp(-x) * power(x), [0, 0.5, 1])) / 2
+    law, arc = laplace.LaplaceLoss(ONE, RATE), laplace.Arc(1.5, 0.1, 60)
+    dropped = laplace.LaplaceLoss._lens_peak, "lower.max(upper)", kept
     needed(lambda: law.trapezoid(t, arb(1), 1, arc)[0], truth, dropped)
 
 

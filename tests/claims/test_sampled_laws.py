@@ -316,7 +316,7 @@ def laplace_envelope(envelope: _Function) -> Check:
 @claim(
     "sampled.laplace-arc",
     says="However coarse it is, the rule for a subsampled Laplace step errs by at most its bound.",
-    formula=r"|M(z) - \text{rule}| \le 2\pi s C/(e^{\pi\theta/h} - 1) + 4sCe^{-R}",
+    formula=r"|M(z) - \text{rule}| \le 8sC/(e^{\pi\theta/h} - 1) + 8C e^{-R} \sinh s",
     source="ours",
     subject=LaplaceLoss.arc_error,
     mutations={

@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 
 import numpy as np
 from flint import acb, arb
@@ -24,10 +23,10 @@ from symdp.numeric.expsums import Blocks, exponential_sums
 from symdp.numeric.ledger import TRANSFORM, Term, widened
 
 _SKETCH_BITS = 256  # a small loss, found as a difference, must still fill a float
-_SKETCH_REACH = 40  # in r, where the density has fallen below the last place of a float
-_SKETCH_POINTS = 321, 160, 4001  # at least, more for each unit of s, and at most
-_ARC_TANGENT, _ARC_HEIGHT = 0.99, 1.5  # an arc's half-angle stays below pi/4, and its top below pi/2
-_ARCS, _ARC_MARGIN, _COUNTLESS = 10, 4, 1e15  # the angles compared, each half of the last; nats; nodes
+_SKETCH_REACH = 40  # in r past s, where the density has fallen below the last place of a float
+_SKETCH_STEP, _SKETCH_POINTS = 0.25, 4001  # the step, unless that takes more points than this
+_ARC_ANGLE = 1.57  # just below pi/2
+_ARC_MARGIN = 3  # nats
 _RAY_MARGIN, _RAY_POINTS = 12, 1500  # of a piece's sketch: nats beyond those asked, and points
 _MOST_NODES_FOR_A_DIP = 2000  # the search asks for dips while it only plans
 _MOST_NODES_FOR_A_BOUND = 200_000  # seconds of work; past it the convexity bound has to do
@@ -44,9 +43,16 @@ def sinc_envelope(u: arb) -> arb:
     return u.sinc() if u < 2 else 1 / u
 
 
+def arc_point(least: arb, r: acb) -> tuple[acb, acb]:
+    """e^u and du/dr, given least = e^-s. Along a level line of r, e^u follows a circle from e^-s to e^s."""
+    growth = r.exp()
+    above, below = least + growth, 1 + least * growth
+    return above / below, growth * (1 - least * least) / (above * below)
+
+
 @dataclass(frozen=True)
 class Arc:
-    """The nodes u = s tanh((j step + i angle/2)/2) for |j| <= nodes, on an arc from -s to s."""
+    """The nodes ``arc_point`` at r = j step + i angle/2 for |j| <= nodes."""
 
     angle: float
     step: float
@@ -86,10 +92,15 @@ class LaplaceLoss(Skipping):
         if rate == 1:
             a = np.maximum(np.abs(2 * t + 1), 1e-9)
             return np.asarray(s * (a - 1) / 2 + np.log1p(np.expm1(-s * a) * (1 - 1 / a) / 2))
-        least, each, most = _SKETCH_POINTS
-        r, step = np.linspace(-_SKETCH_REACH, _SKETCH_REACH, int(min(least + each * s, most)), retstep=True)
-        u = np.concatenate((s * np.tanh(r / 2), [-s, s]))
-        inner = math.log(s * step / 8) - 2 * np.log(np.cosh(r / 2)) - (u[:-2] + s) / 2
+        reach = s + _SKETCH_REACH
+        r, step = np.linspace(-reach, reach, int(min(2 * reach / _SKETCH_STEP, _SKETCH_POINTS)), retstep=True)
+        # u is odd in r. Written for r < 0, these keep a small s and do not overflow at a large one.
+        log_gain = math.log(-math.expm1(-2 * s)) - np.abs(r)
+        log_below = np.logaddexp(0, -s - np.abs(r))
+        rise = np.logaddexp(0, log_gain + s - log_below)
+        u = np.concatenate((np.sign(r) * (s - rise), [-s, s]))
+        log_slopes = log_gain + s - rise - 2 * log_below
+        inner = math.log(min(step, 2) / 4) + log_slopes - (u[:-2] + s) / 2
         log_masses = np.concatenate((inner, [-math.log(2), -math.log(2) - s]))
         losses = np.logaddexp(math.log(1 - self.rate), math.log(rate) + u)
         small = np.abs(losses) < 0.1
@@ -128,7 +139,7 @@ class LaplaceLoss(Skipping):
         """The two atoms recur, and the rest is bounded as for the envelope."""
         start, end = (piece.shift() for piece in self.pieces())
         low, high = (piece.atom() * (t * piece.shift()).exp() for piece in self.pieces())
-        quick = self.rate == 1 or self.arc(t, nats).nodes <= _MOST_NODES_FOR_A_DIP
+        quick = self.rate == 1 or self.arc(nats).nodes <= _MOST_NODES_FOR_A_DIP
         rest = self.mgf_bound(t, nats).upper() - low - high if quick else arb.pos_inf()
         edges = self.density(start) * (t * start).exp() + self.density(end) * (t * end).exp()
 
@@ -137,46 +148,34 @@ class LaplaceLoss(Skipping):
 
         return Recurrence(2 * self.s if self.rate == 1 else end - start, modulus, fades=True)
 
-    def arc(self, t: float, nats: float) -> Arc:
-        """The arc that needs the fewest nodes."""
-        return _best_arc(self, t, nats)
+    def arc(self, nats: float) -> Arc:
+        """The arc for this accuracy. It serves every t, since the integrand is below M(t) around it."""
+        s = float(self.s)
+        depth = max(nats + math.log(s), 0) + _ARC_MARGIN
+        step = math.pi * _ARC_ANGLE / depth
+        return Arc(_ARC_ANGLE, step, math.ceil((depth + s + math.log(-math.expm1(-2 * s) / s / 2)) / step))
 
-    def _arc(self, t: float, nats: float) -> Arc:
-        log_mgf, s = float(self.log_mgf(np.array([t]))[0]), float(self.s)
-        arcs = []
-        with precision(_SKETCH_BITS):
-            for halvings in range(_ARCS):
-                angle = 2 * math.atan(min(_ARC_TANGENT, _ARC_HEIGHT / s) / 2**halvings)
-                depth = (
-                    max(nats + rough_log(self._lens_peak(t, angle)) + math.log(s) - log_mgf, 0) + _ARC_MARGIN
-                )
-                step = math.pi * angle / depth
-                arcs.append(Arc(angle, step, math.ceil(min(depth / step, _COUNTLESS))))
-        return min(arcs, key=lambda arc: arc.nodes)
-
-    def _lens_peak(self, t: float, angle: float) -> arb:
-        """Bound the integrand between the real axis and the arc that leaves it at ``angle`` <= pi/2."""
-        s, rate, power = ball(self.s), ball(self.rate), arb(t) + 1
-        top = s * (arb(angle) / 2).tan()
-        if not (top < arb.pi() / 2 and angle < arb.pi() / 2):
-            return arb.nan()
-        ratio = 1 - rate + rate * (s.exp() if t >= -1 else (-s).exp() * top.cos())
-        return (power * ratio.log()).exp() / 4
+    def _lens_peak(self, t: float) -> arb:
+        """Bound the integrand wherever e^u is in the upper half of the disc that spans e^-s to e^s."""
+        lower, upper = (end.atom() * (t * end.shift()).exp() for end in self.pieces())
+        return lower.max(upper) / 2
 
     def arc_error(self, t: float, arc: Arc) -> arb:
         """Bound the error of the trapezoid rule on the arc, for every Im z >= 0."""
-        peak, s = self._lens_peak(t, arc.angle), ball(self.s)
-        aliasing = 2 * trapezoid_error(arb.pi() * s * peak, arb(arc.angle) / 2, arb(arc.step))
-        # |du/dr| <= 2 s exp(-|r|) in the strip.
-        return aliasing + 4 * s * peak * (-arc.nodes * arb(arc.step)).exp()
+        angle, step, s = arb(arc.angle), arb(arc.step), ball(self.s)
+        if not (0 < angle < arb.pi() / 2 and step > 0):
+            return arb.nan()
+        # In the strip |du/dr| is at most twice its value on the axis, which is below 2 sinh(s) exp(-|r|).
+        aliasing = 2 * trapezoid_error(4 * s, angle / 2, step)
+        return self._lens_peak(t) * (aliasing + 8 * s.sinh() * (-arc.nodes * step).exp())
 
     def line_seconds(self, t: float, count: float, nats: float, bits: float) -> float:
         if self.rate == 1:
             return costs.formula_line(costs.LAPLACE_NODE, count, bits)
-        return costs.arc_line(2 * self.arc(t, nats).nodes, count, bits)
+        return costs.arc_line(2 * self.arc(nats).nodes, count, bits)
 
     def mgf_bound(self, t: float, nats: float) -> arb:
-        if self.rate == 1 or self.arc(t, nats).nodes <= _MOST_NODES_FOR_A_BOUND:
+        if self.rate == 1 or self.arc(nats).nodes <= _MOST_NODES_FOR_A_BOUND:
             return super().mgf_bound(t, nats)
         # M(t) is convex in P outside [-1, 0], and at most 1 inside.
         return (1 + ball(self.rate) * (laplace_mgf(ball(self.s), acb(t)).real - 1)).max(arb(1))
@@ -191,30 +190,25 @@ class LaplaceLoss(Skipping):
             ratio = (-s - 2 * t * s).exp()
             terms = zip(line_points(t, step, blocks), rising, strict=True)
             return [(up + z * (up + ratio * up.conjugate())) / (2 * z + 1) for z, up in terms]
-        return self.trapezoid(t, step, blocks, self.arc(t, nats), nats)
+        return self.trapezoid(t, step, blocks, self.arc(nats), nats)
 
     def trapezoid(self, t: float, step: arb, count: int | Blocks, arc: Arc, nats: float = DEEP) -> list[acb]:
         """``mgf_blocks`` from the two atoms and the nodes of the arc."""
-        s, rate, spacing = ball(self.s), ball(self.rate), arb(arc.step)
-        losses = [acb(end.shift()) for end in self.pieces()]
-        masses = [acb(end.atom()) for end in self.pieces()]
+        least, rate, spacing = ball(-self.s).exp(), ball(self.rate), arb(arc.step)
+        ends, power, scale = [end.shift() for end in self.pieces()], arb(t) + 1, spacing * least.sqrt() / 4
+        losses, rest, lift = [*map(acb, ends)], ball(1 - self.rate), arb(arc.angle) / 2
+        weights = [acb(end.atom() * (t * end.shift()).exp()) for end in self.pieces()]
         for j in range(-arc.nodes, arc.nodes + 1):
-            half = acb(j * spacing, arc.angle / 2) / 2
-            u, slope = s * half.tanh(), half.sech()
-            ratio = 1 - rate + rate * u.exp()
-            losses.append(ratio.log())
-            masses.append(spacing * s / 8 * slope * slope * (-(u + s) / 2).exp() * ratio)
-        weights = [mass * (t * loss).exp() for mass, loss in zip(masses, losses, strict=True)]
-        error, ends = widened(acb(0), ARC(self, t, arc)), [end.shift() for end in self.pieces()]
+            ratio, slope = arc_point(least, acb(j * spacing, lift))
+            losses.append((rest + rate * ratio).log())
+            weights.append(scale * slope * ratio.rsqrt() * (power * losses[-1]).exp())
+        error = widened(acb(0), ARC(self, t, arc))
         return [value + error for value in spectrum(weights, losses, ends, step, Blocks.of(count), nats)]
 
 
 ARC = Term(
     "trapezoid rule on the arc", "accounting.bound.laplace-arc", on=TRANSFORM, bound=LaplaceLoss.arc_error
 )
-
-
-_best_arc = lru_cache(maxsize=64)(LaplaceLoss._arc)
 
 
 @dataclass(frozen=True)
