@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from symdp.accounting.laws.base import Law
+from symdp.accounting.laws.conversion import converted_pair
 from symdp.accounting.laws.moments import Moments
 from symdp.errors import Unsupported
 from symdp.mechanisms.around import AroundPlan
@@ -67,7 +68,8 @@ class Group(AroundPlan):
         return seen
 
     def law(self) -> Law | None:
-        return self._leak.law
+        leak = self._leak
+        return converted_pair(leak.moments) if leak.converted else leak.law
 
     @property
     def tight(self) -> bool:

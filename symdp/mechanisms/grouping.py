@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from symdp.accounting.laws.base import Law
-from symdp.accounting.laws.conversion import converted_pair
 from symdp.accounting.laws.groups import Chances, CountedNormals, binomial, chained, listed
 from symdp.accounting.laws.lattice import noiseless
 from symdp.accounting.laws.moments import Concentrated, Listed, Moments, OfLaw
@@ -27,7 +26,8 @@ _DISPLACED = {ADD_REMOVE: (2, 0), REPLACE_SPECIAL: (2, 1), REPLACE_ONE: (2, 2)}
 class GroupLeak:
     """What a step leaks of a group. The fields mean what they do for a ``Mechanism``.
 
-    Without ``attained`` the law is tight. What one record attains need not be listed.
+    Without ``attained`` the law is tight. What one record attains need not be listed. A ``converted`` leak
+    has no ``law`` here: its pair takes time to draw, and most plans add up the ``moments`` first.
     """
 
     law: Law | None
@@ -43,7 +43,7 @@ class GroupLeak:
     @classmethod
     def of_moments(cls, moments: Moments, *attained: Attained) -> "GroupLeak":
         """A ``quick`` bound on the Renyi divergences, and some attained laws."""
-        return cls(converted_pair(moments), lambda aim, count: attained, moments, converted=True)
+        return cls(None, lambda aim, count: attained, moments, converted=True)
 
 
 def check_size(size: int, what: str, most: int = MAX_COUNTED) -> None:

@@ -25,6 +25,7 @@ _GREATEST_LOG = 100.0  # of v, which is about rho at most, and that is below 1e3
 _MOST_STEPS = 30_000  # of one search: enough to bisect to the most digits that may be asked for
 _MOST_EXCHANGES = 60  # of the order that binds; a handful is usual
 _FAR = 30.0  # an exponent past which floats must work with logarithms
+_ALONE = 40.0  # a float does not see 1 added to the exponential of this
 _SUSPECTS = 3  # two orders meet at a corner, and floats may rank a third among them
 
 
@@ -209,6 +210,7 @@ class Orders(Region):
         self._tilts, self._bound = tilts, bound
         self._t, self._rough = np.array(tilts, dtype=float), np.fmax(np.fromiter(rough, float), 1e-300)
         self._own = np.array([max(t, -1 - t) for t in tilts], dtype=float)
+        self._sides = [np.flatnonzero(side & (self._rough < math.inf)) for side in (self._t > 0, self._t < 0)]
         self._known: dict[int, tuple[arb, arb]] = {}
 
     @classmethod
@@ -227,14 +229,24 @@ class Orders(Region):
         return self._order(int(reaches.argmin()))
 
     def suspects(self, u: arb, v: arb) -> Iterable[tuple[arb, arb]]:
+        shares = np.zeros(len(self._t))
         with np.errstate(all="ignore"):
-            own = np.where(self._t > 0, _rough_moments(self._own, u, v), _rough_moments(self._own, v, u))
-            shares = np.nan_to_num(own / self._rough, nan=0.0)
-        return [self._order(int(place)) for place in np.argsort(-shares)[:_SUSPECTS]]
+            for places, pair in zip(self._sides, ((u, v), (v, u)), strict=True):
+                if len(places):
+                    shares[places] = np.fmax(_rough_moments(self._own[places], *pair) / self._rough[places], 0)
+        found = []
+        for _ in range(min(_SUSPECTS, len(shares))):
+            found.append(self._order(place := int(shares.argmax())))
+            shares[place] = -1
+        return found
 
 
 def _rough_moments(t: Floats, u: arb, v: arb) -> Floats:
     log_high, log_low = (float(mass.log()) for mass in masses(u, v))
     up, down = t * float(u), -t * float(v)
-    near = np.log1p(math.exp(log_high) * np.expm1(up) + math.exp(log_low) * np.expm1(down))
-    return np.asarray(np.where(up < _FAR, near, np.logaddexp(log_high + up, log_low + down)))
+    far = log_high + up
+    # Most orders are so high that the rare loss is all that counts, and need no exponential.
+    near, both = np.flatnonzero(up < _FAR), np.flatnonzero((up >= _FAR) & ~(far > _ALONE))
+    far[both] = np.logaddexp(far[both], log_low + down[both])
+    far[near] = np.log1p(math.exp(log_high) * np.expm1(up[near]) + math.exp(log_low) * np.expm1(down[near]))
+    return far
