@@ -52,7 +52,11 @@ def warn_of_one_more_record(plan: Plan, query: Query, guarantee: Extended | None
         return
     query = Query(query.quantity, query.given, query.direction, _DIGITS)
     guarantee = proved(plan, query).upper if guarantee is None else guarantee
-    if not isinstance(guarantee, Fraction) or (other := proved(grown, query)).lower <= guarantee * _VISIBLE:
+    if not isinstance(guarantee, Fraction):
+        return
+    unseen = guarantee * _VISIBLE
+    query = replace(query, enough=unseen).unless(lambda _, upper: upper <= unseen)
+    if (other := proved(grown, query)).lower <= unseen:
         return
     given = f"{'delta' if query.quantity == 'epsilon' else 'epsilon'} = {exact_text(query.given)}"
     message = (

@@ -5,16 +5,19 @@ For a tight plan they are one number. For any other, the truth lies between them
 A guarantee can be proved along two routes. Pairs compose as pairs, and Renyi bounds by adding up. Each step
 can be put in either form at some loss, so the routes differ in which steps are added up before their sum is
 converted to a pair: those that have no other form, all that have a closed one, or every step.
+
+Only the best route gets all the digits. The search for any other stops once it is proved to lose, and that
+for a lower end once it is narrow beside the gap that remains.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.search.rounds import log_of
+from symdp.accounting.engine.search.rounds import Slack, log_of
 from symdp.accounting.engine.solve import Bounds, Solver, floored, larger
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.conversion import Conversion, converted_pair, likely_tilt, working_bits
@@ -29,18 +32,20 @@ from symdp.numeric.results import Enclosure
 Quantity = Literal["epsilon", "delta"]
 _Steps: TypeAlias = Sequence[tuple[Mechanism, int]]
 
-_RANKING_DIGITS = 3  # enough to drop a route or an attained pair that is clearly the worse
 _RANKING_DEPTHS = (30, 300, 3000)  # powers of ten below the guarantee; the cost of a look grows with them
 _APART_DIGITS = 12  # of a lower end that stays apart from the guarantee, however many digits it has
+_GAP_SHARE = Fraction(1, 100)  # of its distance from the guarantee, that a lower end may fall short by
+_ROUGH = Fraction(1, 10**4)  # of a value that is far from the guarantee; a first look usually gives this
 _NEARLY = Fraction(9, 10)  # of its guarantee: a group that attains this much need not try one record
 _SPARE_DIGITS = 2  # so that two ends which meet in theory have the digits together
+_NOTHING = Bounds(Fraction(0), Fraction(0), "")
 
 
 @dataclass(frozen=True)
 class Query:
     """``quantity`` at the ``given`` value of the other one.
 
-    For delta, any interval whose upper end is at most ``enough`` will do.
+    Any interval whose upper end is at most ``enough`` will do, and so will one within the ``slack``.
     """
 
     quantity: Quantity
@@ -48,13 +53,22 @@ class Query:
     direction: str
     digits: int
     enough: Extended = Fraction(0)
+    slack: Slack | None = None
 
     def put_to(self, composition: Composition) -> Bounds:
         """The answer for one composition of pairs."""
-        solver = Solver(composition, self.direction, self.digits)
+        solver = Solver(composition, self.direction, self.digits, self.slack)
         if self.quantity == "delta":
             return solver.delta(self.given, self.enough)
         return solver.epsilon(Fraction(self.given))
+
+    def unless(self, beaten: Callable[[Extended, Extended], bool]) -> "Query":
+        """The same, but any two ends will do that show the answer to be ``beaten``."""
+
+        def slack(lower: Extended, upper: Extended) -> Extended:
+            return math.inf if beaten(lower, upper) else self.slack(lower, upper) if self.slack else 0
+
+        return replace(self, slack=slack)
 
     def directions(self, symmetric: bool) -> list[bool]:
         """For each direction that counts, whether it is add."""
@@ -97,7 +111,7 @@ def moments_of(plan: Plan) -> Moments:
 
 
 def _by_moments(moments: Moments, query: Query) -> Bounds:
-    best = Bounds(Fraction(0), Fraction(0), "")
+    best = _NOTHING
     if query.quantity == "epsilon" and query.given == 1:
         return replace(best, method="exact")
     with precision(working_bits(query.digits)):
@@ -141,12 +155,17 @@ def proved(plan: Plan, query: Query, pair: Bounds | None = None, renyi: Bounds |
         # The step's pair is drawn above this curve, but for Poisson sampling in the add direction.
         pools = pools if query.direction == "add" else []
     # With every step in it, a pool's pair is drawn above the Renyi route.
-    for composition in (_pairs(steps, pool) for pool in pools if len(pool) < len(steps)):
-        rough = replace(query, digits=_RANKING_DIGITS)
-        if not found or rough.put_to(composition).lower < min(own.upper for own in found):
-            found.append(query.put_to(composition))
-    best = min(found, key=lambda own: own.upper)
-    return replace(best, lower=min(own.lower for own in found))
+    for pool in (pool for pool in pools if len(pool) < len(steps)):
+        if found and min(own.upper for own in found) <= query.enough:
+            return replace(_least(found), lower=Fraction(0))
+        rival = query.unless(lambda lower, _: any(own.upper <= lower for own in found)) if found else query
+        found.append(rival.put_to(_pairs(steps, pool)))
+    return _least(found)
+
+
+def _least(found: Sequence[Bounds]) -> Bounds:
+    """Bounds on the least of several numbers."""
+    return replace(min(found, key=lambda own: own.upper), lower=min(own.lower for own in found))
 
 
 def _laws(choice: Attained, count: int) -> list[tuple[Law, int]]:
@@ -168,43 +187,48 @@ def attained_compositions(plan: Plan, aim: Aim) -> Iterator[Composition]:
         )
 
 
-def _contenders(compositions: list[Composition], query: Query, guarantee: Bounds) -> list[Composition]:
-    """The compositions that a rough look does not show to leak less than another.
+def _greatest(compositions: Iterable[Composition], query: Query, guarantee: Bounds, best: Bounds) -> Bounds:
+    """The greatest leak of the compositions, or ``best``. Each is followed only while it could exceed that.
 
     One delta may be so far below the others that its digits take minutes. So all are followed down together,
     in stages, and only until one of them is found.
     """
-    depths = _RANKING_DEPTHS if query.quantity == "delta" else ()
-    for enough in (*(guarantee.upper / 10**depth for depth in depths), Fraction(0)):
-        if len(compositions) < 2:
+    distinct = {tuple(own.laws): own for own in compositions}.values()
+    depths = _RANKING_DEPTHS if query.quantity == "delta" and len(distinct) > 1 else ()
+    for floor in (*(guarantee.upper / 10**depth for depth in depths), Fraction(0)):
+        found = best
+        for composition in distinct:
+            own = replace(query, enough=max(floor, query.enough, found.lower))
+            found = larger(found, _above(found.lower, own).put_to(composition))
+        if found.lower >= floor:
             break
-        look = replace(query, digits=_RANKING_DIGITS, enough=max(enough, query.enough))
-        rough = [look.put_to(own) for own in compositions]
-        least = max(own.lower for own in rough)
-        compositions = [own for own, found in zip(compositions, rough, strict=True) if found.upper >= least]
-        if least >= enough:
-            break
-    return compositions
+    return found
 
 
-def reached(plan: Plan, query: Query, guarantee: Bounds) -> Bounds:
-    """Bounds on the greatest leak known to be attained. Only the lower end bounds the truth."""
+def _above(least: Extended, query: Query) -> Query:
+    """The query for a value that is of use only if it exceeds ``least``."""
+    return query.unless(lambda _, upper: upper <= least) if least else query
+
+
+def _beside(guarantee: Extended) -> Slack:
+    """The slack of a lower end. It shrinks with the gap, so ends that can meet still do."""
+    return lambda lower, upper: min(max(guarantee - upper, 0) * _GAP_SHARE, lower * _ROUGH)
+
+
+def reached(plan: Plan, query: Query, guarantee: Bounds, best: Bounds = _NOTHING) -> Bounds:
+    """Bounds on the greatest leak known to be attained. Only the lower end bounds the truth.
+
+    A caller may know one already, and give it as ``best``.
+    """
     point = (query.given, guarantee.upper) if query.quantity == "delta" else (guarantee.upper, query.given)
-    digits = query.digits if plan.tight_alone else min(query.digits, _APART_DIGITS)
-    compositions = list(
-        attained_compositions(plan, Aim(*point, query.direction, digits, plan, query.quantity))
-    )
-    if digits > _RANKING_DIGITS or query.quantity == "delta":
-        compositions = _contenders(compositions, query, guarantee)
-    best = Bounds(Fraction(0), Fraction(0), "")
-    for composition in compositions:
-        best = larger(best, replace(query, digits=digits).put_to(composition))
+    query = query if plan.tight_alone else replace(query, digits=min(query.digits, _APART_DIGITS))
+    aim = Aim(*point, query.direction, query.digits, plan, query.quantity)
+    best = _greatest(attained_compositions(plan, aim), query, guarantee, best)
     # One record is a group too, and its own guarantee is the best aim for what it attains.
     if best.lower < _NEARLY * guarantee.upper and (single := ungrouped(plan)) != plan:
-        enough = max(query.enough, best.lower) if query.quantity == "delta" else query.enough
-        own = proved(single, query := replace(query, digits=digits, enough=enough))
+        own = proved(single, _above(best.lower, replace(query, enough=max(query.enough, best.lower))))
         if own.upper > best.lower:
-            best = larger(best, own if single.tight else reached(single, query, own))
+            best = larger(best, own) if single.tight else reached(single, query, own, best)
     return best
 
 
@@ -217,7 +241,8 @@ def answer(plan: Plan, query: Query) -> Enclosure:
     bound = replace(bound, errors=guarantee.errors)
     if plan.tight:
         return bound
-    both = Enclosure.between(reached(plan, working, guarantee).lower, bound.upper, query.digits, bound.method)
+    leak = reached(plan, replace(working, slack=_beside(guarantee.upper)), guarantee)
+    both = Enclosure.between(leak.lower, bound.upper, query.digits, bound.method)
     # Ends that meet in theory but not here are reported as what they are: a leak and a guarantee.
     if meet and both.digits >= query.digits:
         return replace(both, errors=bound.errors)

@@ -1,6 +1,7 @@
 """Which number goes to which end of an answer. The accountant's own answers are replaced by made-up ones."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction as F
 from types import SimpleNamespace
 
@@ -23,6 +24,10 @@ def both(bounds):
 
 def between(lower, upper, method=""):
     return Bounds(F(lower), F(upper), method)
+
+
+def leaking(leak):
+    return SimpleNamespace(laws=[leak])
 
 
 @pytest.mark.parametrize(
@@ -111,8 +116,8 @@ def test_the_greatest_attained_leak_is_taken(monkeypatch, query, point):
         return leaks
 
     monkeypatch.setattr(sides, "attained_compositions", attained)
-    monkeypatch.setattr(Query, "put_to", lambda query, composition: composition)
-    plan, leaks = compose(GDP(1)), [between(1, 5), between(3, 4), between(0, 2)]
+    monkeypatch.setattr(Query, "put_to", lambda query, composition: composition.laws[0])
+    plan, leaks = compose(GDP(1)), [leaking(own) for own in (between(1, 5), between(3, 4), between(0, 2))]
     assert both(sides.reached(plan, query, between(8, 9))) == (3, 5)
     leaks = []
     assert both(sides.reached(plan, query, between(8, 9))) == (0, 0)
@@ -122,8 +127,10 @@ def test_the_greatest_attained_leak_is_taken(monkeypatch, query, point):
 def test_a_group_attains_what_one_record_does_and_not_its_guarantee(monkeypatch, tight, lower):
     single = SimpleNamespace(tight=tight, tight_alone=False, own=True)
     monkeypatch.setattr(sides, "ungrouped", lambda plan: single)
-    monkeypatch.setattr(sides, "attained_compositions", lambda plan, aim: [2 if plan is single else 1])
-    monkeypatch.setattr(Query, "put_to", lambda query, leak: between(leak, leak))
+    monkeypatch.setattr(
+        sides, "attained_compositions", lambda plan, aim: [leaking(2 if plan is single else 1)]
+    )
+    monkeypatch.setattr(Query, "put_to", lambda query, leak: between(*leak.laws * 2))
     monkeypatch.setattr(sides, "proved", lambda plan, query: between(6, 7))
     assert sides.reached(LOOSE, EPSILON, between(8, 9)).lower == lower
 
@@ -149,10 +156,43 @@ def test_an_answer_runs_from_the_leak_to_the_guarantee(monkeypatch, tight, alone
 def test_a_delta_far_below_another_is_not_followed_down(monkeypatch, depth):
     deltas, asked = {"tiny": F(1, 10**90_000), "best": F(1, 10**depth)}, []
 
-    def put_to(query, name):
+    def put_to(query, composition):
+        [name] = composition.laws
         asked.append((name, query.enough))
         return between(0, query.enough) if deltas[name] <= query.enough else between(*[deltas[name]] * 2)
 
     monkeypatch.setattr(Query, "put_to", put_to)
-    assert sides._contenders(["tiny", "best"], DELTA, between(1, 1)) == ["best"]
+    found = sides._greatest(map(leaking, deltas), DELTA, between(1, 1), between(0, 0))
+    assert found.lower == deltas["best"]
     assert (("tiny", 0) in asked) == (depth > max(sides._RANKING_DEPTHS))
+
+
+def test_a_route_is_followed_only_until_it_is_proved_to_lose(monkeypatch):
+    asked = []
+    monkeypatch.setattr(Query, "put_to", lambda query, composition: asked.append(query) or between(7, 9))
+    monkeypatch.setattr(sides, "converted_pair", lambda moments: Normal(F(5)))
+    plan = compose(ZCDP(1), ApproxDP(1, "1e-9"))
+    assert sides.proved(plan, EPSILON, renyi=between(5, 6, "b")) == between(5, 6, "b")
+    [query] = asked
+    assert (query.digits, query.slack(F(6), F(9)), query.slack(F("5.9"), F(9))) == (6, math.inf, 0)
+
+
+@pytest.mark.parametrize(("enough", "expected"), [(6, (0, 6)), (5, (3, 4))])
+def test_a_guarantee_that_is_enough_spares_the_other_routes(monkeypatch, enough, expected):
+    monkeypatch.setattr(Query, "put_to", lambda query, composition: between(3, 4))
+    monkeypatch.setattr(sides, "converted_pair", lambda moments: Normal(F(5)))
+    plan, query = compose(ZCDP(1), ApproxDP(1, "1e-9")), replace(EPSILON, enough=F(enough))
+    assert both(sides.proved(plan, query, renyi=between(5, 6))) == expected
+
+
+def test_a_lower_end_is_narrowed_in_proportion_to_its_gap(monkeypatch):
+    asked = []
+    monkeypatch.setattr(sides, "proved", lambda plan, query: between(10, 10))
+    monkeypatch.setattr(sides, "attained_compositions", lambda plan, aim: map(leaking, "aba"))
+    monkeypatch.setattr(sides, "ungrouped", lambda plan: plan)
+    monkeypatch.setattr(Query, "put_to", lambda query, composition: asked.append(query) or between(3, 4))
+    assert both(sides.answer(LOOSE, EPSILON)) == (3, 10)
+    first, second = (query.slack for query in asked)
+    assert first(F(2), F(3)) == F("2e-4") and second(F(2), F(3)) == math.inf
+    for slack in (first, second):
+        assert (slack(F(9), F("9.999")), slack(F(9), F(11))) == (F("1e-5"), 0)

@@ -233,7 +233,9 @@ class Orders(Region):
         with np.errstate(all="ignore"):
             for places, pair in zip(self._sides, ((u, v), (v, u)), strict=True):
                 if len(places):
-                    shares[places] = np.fmax(_rough_moments(self._own[places], *pair) / self._rough[places], 0)
+                    shares[places] = np.fmax(
+                        _rough_moments(self._own[places], *pair) / self._rough[places], 0
+                    )
         found = []
         for _ in range(min(_SUSPECTS, len(shares))):
             found.append(self._order(place := int(shares.argmax())))
