@@ -69,7 +69,7 @@ def _bracket(point: arb) -> tuple[Extended, Extended]:
     mantissa, exponent = map(int, point.man_exp())
     size = exponent + mantissa.bit_length()
     if abs(size) <= _MAX_BINARY_EXPONENT:
-        value = mantissa * Fraction(2) ** exponent
+        value = Fraction(mantissa << max(exponent, 0), 1 << max(-exponent, 0))
         return value, value
     edge = Fraction(2) ** _MAX_BINARY_EXPONENT
     near, far = (edge, math.inf) if size > 0 else (Fraction(0), 1 / edge)

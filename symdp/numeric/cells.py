@@ -25,8 +25,10 @@ def rough_log(value: arb) -> float:
 def log_sum_exp(logs: Floats) -> Floats:
     """log(sum(exp(logs))) along the last axis. Importing scipy's would double the start-up time."""
     peak = logs.max(axis=-1, keepdims=True)
+    terms = logs - peak
     # Underflowing exponentials are several times slower than others.
-    return np.asarray(np.log(np.exp(np.fmax(logs - peak, -100)).sum(axis=-1)) + peak[..., 0])
+    np.exp(np.fmax(terms, -100.0, out=terms), out=terms)
+    return np.asarray(np.log(terms.sum(axis=-1)) + peak[..., 0])
 
 
 def cover(cell_bound: Callable[[float, float], arb], spans: Iterable[Span], log_enough: float) -> arb:
@@ -56,9 +58,15 @@ def cover(cell_bound: Callable[[float, float], arb], spans: Iterable[Span], log_
 
 def spans_where(grid: Floats, keep: NDArray[np.bool_]) -> list[Span]:
     """The stretches of an increasing grid on which ``keep`` holds, each one point longer at both ends."""
-    wide = np.convolve(keep, np.ones(3), "same") > 0
-    edges = np.flatnonzero(np.diff(np.concatenate(([0], wide, [0]))))
-    return [(float(grid[first]), float(grid[last - 1])) for first, last in edges.reshape(-1, 2)]
+    wide = np.zeros(len(keep) + 2, bool)
+    wide[1:-1] = keep
+    wide[1:-2] |= keep[1:]
+    wide[2:-1] |= keep[:-1]
+    edges = (wide[1:] != wide[:-1]).nonzero()[0].tolist()
+    return [
+        (float(grid[first]), float(grid[last - 1]))
+        for first, last in zip(edges[::2], edges[1::2], strict=True)
+    ]
 
 
 def gaps_around(spans: Sequence[Span]) -> list[Span]:

@@ -7,12 +7,15 @@ multiplies in a long chain: every power is reached in a logarithmic number of pr
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from operator import add, mul
 
 from flint import acb, acb_mat, acb_poly, arb, ctx
 
 _BALL_BYTES = 250  # a complex ball as a Python object and in a matrix, without its mantissas
 _BYTES_PER_BLOCK = 30_000_000  # the matrices of one product
+_LEAST_BLOCK = 64  # terms; their matrices stay in the cache, which is quickest
+_MANY_STEPS = 40  # unless they have more rows than this, and Arb multiplies them in blocks of integers
 
 
 @dataclass(frozen=True)
@@ -44,30 +47,47 @@ class Blocks:
         return self.stop - self.starts[0] == len(self)
 
 
-def _power_rows(first: list[acb], ratios: list[acb], count: int) -> list[list[acb]]:
+def _powers_of(ratios: Sequence[acb], count: int) -> list[Sequence[acb]]:
+    """Rows k = 1, ..., count of ratios**k, entry by entry."""
+    rows = [ratios]
+    for k in range(2, count + 1):
+        rows.append(list(map(mul, rows[k // 2 - 1], rows[(k - 1) // 2])))
+    return rows
+
+
+def _power_rows(first: Sequence[acb], ratios: Sequence[acb], count: int) -> list[Sequence[acb]]:
     """Rows k = 0, ..., count - 1 of first * ratios**k, entry by entry."""
     rows = [first]
     while len(rows) < count:
+        ratios = list(map(mul, ratios, ratios)) if len(rows) > 1 else ratios
         rows += [list(map(mul, row, ratios)) for row in rows[: count - len(rows)]]
-        ratios = list(map(mul, ratios, ratios))
     return rows
+
+
+def _dot_products(first: Sequence[Sequence[acb]], second: Sequence[Sequence[acb]]) -> list[acb]:
+    """The dot product of each of the first rows with each of the second, which change fastest."""
+    size = len(first[0])
+    left = acb_mat(len(first), size, list(chain.from_iterable(first)))
+    right = acb_mat(size, len(second), list(chain.from_iterable(zip(*second, strict=True))))
+    return list((left * right).entries())
 
 
 def power_sums(weights: Sequence[acb], ratios: Sequence[acb], count: int) -> list[acb]:
     """The sums over j of weights[j] * ratios[j]**k, for k = 0, ..., count - 1.
 
-    With k = g m + b this is a matrix of giant steps (g) times a matrix of baby steps (b).
+    With k = g m + b for 0 < b <= m, this is a matrix of giant steps (g) times a matrix of baby steps (b).
     """
-    babies = math.isqrt(count - 1) + 1
-    giants = -(-count // babies)
-    block = max(64, _BYTES_PER_BLOCK // ((babies + giants) * (_BALL_BYTES + ctx.prec // 2)))
-    total = acb_mat(giants, babies)
-    for start in range(0, len(weights), block):
-        part = list(ratios[start : start + block])
-        baby = _power_rows([acb(1)] * len(part), part, babies)
-        giant = _power_rows(list(weights[start : start + block]), list(map(mul, baby[-1], part)), giants)
-        total += acb_mat(giant) * acb_mat(baby).transpose()
-    return list(total.entries()[:count])
+    total = [acb(0)] * (count - 1)
+    if total:
+        giants = math.isqrt(len(total))
+        babies = -(-len(total) // giants)
+        most = _BYTES_PER_BLOCK // ((babies + giants) * (_BALL_BYTES + ctx.prec // 2))
+        block = max(_LEAST_BLOCK, most if giants > _MANY_STEPS else 0)
+        for start in range(0, len(weights), block):
+            baby = _powers_of(ratios[start : start + block], babies)
+            sums = _dot_products(_power_rows(weights[start : start + block], baby[-1], giants), baby)
+            total = add_rows(total, sums) if start else sums[: len(total)]
+    return [sum(weights, acb(0)), *total]
 
 
 def exponential_sums(weights: Sequence[acb], rates: Sequence[acb], blocks: Blocks) -> list[acb]:

@@ -6,15 +6,25 @@ Midpoints choose the next point. Only a proved comparison moves an end of the br
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from flint import arb
 
-from symdp.numeric.balls import ball, ends
+from symdp.numeric.balls import ball, ends, precision
 from symdp.numeric.exact import Extended
 
 _MOST_STEPS = 400  # every second one at least halves the bracket
 _MOST_WIDENINGS = 12  # of a step away from an undecided point, by a factor of 2^66 in all
 _BLUR_MARGIN = 1.2  # on the estimated distance at which a comparison is decided again
+_SPARE_BITS = 8  # of a point, beyond those of the tolerance
+
+
+class _Sample(NamedTuple):
+    """A point, the ball around f there, and about the logarithm of that over the level."""
+
+    x: Fraction
+    value: arb
+    height: arb
 
 
 @dataclass
@@ -43,10 +53,15 @@ class Crossing:
     ) -> arb | None:
         """Search inside ``window`` until the bracket is within ``tolerance`` or f's balls are too wide.
 
-        In the second case, return their radius there. The search is Dekker's, on the logarithm of f.
+        In the second case, return their radius there. The search is Brent's, on the logarithm of f.
         """
-        points = [(x, f(x)) for x in dict.fromkeys(window)]
-        undecided = [(x, value) for x, value in points if not self.record(x, value, level)]
+        bits = (tolerance.denominator // tolerance.numerator).bit_length() + _SPARE_BITS
+
+        def sample(x: Fraction) -> _Sample:
+            return _Sample(x, value := f(x), _log_ratio(value, level))
+
+        points = [sample(x) for x in dict.fromkeys(window)]
+        undecided = [point for point in points if not self.record(point.x, point.value, level)]
         if self.upper <= window[0] or self.lower >= window[1]:
             return None
         miss, stalled = arb.pos_inf(), False
@@ -54,24 +69,26 @@ class Crossing:
             if undecided or self.within(tolerance):
                 break
             assert isinstance(self.upper, Fraction)
-            points = sorted(points, key=lambda point: abs(_log_ratio(point[1], level)).mid())[:2]
-            x, before, miss = _secant(points, level), miss, abs(_log_ratio(points[0][1], level))
-            # A secant step that did not halve the miss is followed by a bisection.
+            points = sorted(points, key=lambda point: abs(point.height).mid())[:3]
+            near, before, miss = points[0], miss, abs(points[0].height)
+            # A step that did not halve the miss is followed by a bisection.
             stalled = not stalled and not miss < before / 2
-            if x is not None and abs(x - points[0][0]) < tolerance * x / 4:
-                x += tolerance * x / 4 * (1 if points[0][1] > level else -1)
+            roots = (_short(root, bits) for root in _roots(points, level))
+            x = next((root for root in roots if root and self.lower <= root <= self.upper), None)
+            if x is not None and abs(x - near.x) < (stride := tolerance * x / 4):
+                x = _short(ball(x + stride if near.value > level else x - stride), bits)
             elif stalled:
                 x = None
             if x is None or not self.lower < x < self.upper:
                 x = (self.lower + self.upper) / 2
-            points.append((x, f(x)))
-            if not self.record(*points[-1], level):
+            points.append(sample(x))
+            if not self.record(x, points[-1].value, level):
                 undecided.append(points[-1])
         if not undecided:
             return None
-        x, value = undecided[0]
-        self._step_outwards(f, level, x, _blur(points, x, value, level) or window[1] * tolerance)
-        return value.rad() + level.rad()
+        point = undecided[0]
+        self._step_outwards(f, level, point.x, _blur(points, point, level) or window[1] * tolerance)
+        return point.value.rad() + level.rad()
 
     def _step_outwards(self, f: Callable[[Fraction], arb], level: arb, x: Fraction, blur: Fraction) -> None:
         for side in (-1, 1):
@@ -86,31 +103,31 @@ def _log_ratio(value: arb, level: arb) -> arb:
     return (value.mid() / level.mid()).log().mid() if value.mid() > 0 else arb.neg_inf()
 
 
-def _point(value: arb) -> Fraction | None:
-    point = ends(value.mid())[0]
+def _short(value: arb, bits: int) -> Fraction | None:
+    """About the ball's midpoint, in few bits, which keeps the exact arithmetic on the ends quick."""
+    with precision(bits):
+        point = ends((+value).mid())[0]
     return point if isinstance(point, Fraction) else None
 
 
-def _secant(points: list[tuple[Fraction, arb]], level: arb) -> Fraction | None:
-    (x0, y0), (x1, y1) = ((ball(x), _log_ratio(value, level)) for x, value in points)
-    if not y1.is_finite():
-        y0, y1 = (value.mid() - level.mid() for _, value in points)
-    return _point((x0 - y0 * (x1 - x0) / (y1 - y0).mid()).mid())
+def _roots(points: list[_Sample], level: arb) -> list[arb]:
+    """Guesses of the crossing, the better first: by inverse interpolation through three points, and two."""
+    xs, ys = [ball(point.x) for point in points], [point.height for point in points]
+    if not ys[1].is_finite():
+        ys = [point.value.mid() - level.mid() for point in points[:2]]
+    secants = [xs[0] - ys[0] * (x - xs[0]) / (y - ys[0]).mid() for x, y in zip(xs[1:], ys[1:], strict=False)]
+    if len(secants) == 1:
+        return secants
+    return [secants[0] - ys[1] * (secants[1] - secants[0]) / (ys[2] - ys[1]).mid(), secants[0]]
 
 
-def _blur(points: list[tuple[Fraction, arb]], x: Fraction, value: arb, level: arb) -> Fraction | None:
-    """About how far from x the comparison with the level can be decided again."""
-    others = [point for point in points if point[0] != x]
-    if not others:
+def _blur(points: list[_Sample], undecided: _Sample, level: arb) -> Fraction | None:
+    """About how far from a point the comparison with the level can be decided again."""
+    x, value, _ = undecided
+    near = min((point for point in points if point.x != x), key=lambda point: abs(point.x - x), default=None)
+    if near is None:
         return None
-    near, other = min(others, key=lambda point: abs(point[0] - x))
-    change = _log_ratio(other, level)
-    change = abs(change * level.mid() if change.is_finite() else level.mid())
-    distance = (
-        _BLUR_MARGIN
-        * (value.rad() + level.rad() + abs(value.mid() - level.mid()))
-        * ball(abs(near - x))
-        / change
-    )
-    blur = _point(distance.rad() + distance.mid())
-    return min(blur, abs(near - x) / 2) if blur else abs(near - x) / 2
+    change, gap = abs(near.height * level.mid() if near.height.is_finite() else level.mid()), abs(near.x - x)
+    doubt = value.rad() + level.rad() + abs(value.mid() - level.mid())
+    blur = _short((_BLUR_MARGIN * doubt * ball(gap) / change).upper(), _SPARE_BITS)
+    return min(blur, gap / 2) if blur else gap / 2

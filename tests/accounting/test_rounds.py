@@ -2,14 +2,17 @@
 
 import math
 from fractions import Fraction as F
+from itertools import combinations
 
 import mpmath as mp
 import pytest
 
-from symdp import Gaussian
+from symdp import Gaussian, delta, epsilon
 from symdp.accounting.engine.bracket import Prover
 from symdp.accounting.engine.methods.chernoff import Tilt
 from symdp.accounting.engine.methods.vertical import Line
+from symdp.accounting.engine.search import planner, tilts
+from symdp.accounting.engine.search.proposal import Proposal
 from symdp.accounting.engine.solve import Solver
 from symdp.accounting.sides import composition_of
 from symdp.numeric.balls import ends
@@ -45,9 +48,9 @@ def test_a_borrowed_line_gives_the_other_direction_and_leaves_its_own_alone(add,
     lender, borrower = Prover(composition, not add, 5), Prover(composition, add, 5)
     lender.adopt(Line(*edges, 16.0, 300, 20.0, 100))(F(1, 4))
     borrower.borrow(lender)
-    for prover, epsilon in [(borrower, 0.25), (lender, 0.25), (lender, 0.375)]:
-        lower, upper = ends(prover.proof(F(epsilon)))
-        assert lower <= delta_of_one(epsilon, prover.add) <= upper < lower + F(1, 500)
+    for prover, x in [(borrower, 0.25), (lender, 0.25), (lender, 0.375)]:
+        lower, upper = ends(prover.proof(F(x)))
+        assert lower <= delta_of_one(x, prover.add) <= upper < lower + F(1, 500)
     assert borrower.proof.errors(F(1, 4))
 
 
@@ -82,3 +85,52 @@ def test_a_slack_is_met_and_cheap_digits_are_still_taken(quantity):
     given = F("1e-5") if quantity == "epsilon" else F(1)
     assert F("1e-20") < width(FEW, given, lambda lower, upper: lower / 10**8) <= F("1e-8")
     assert width(SGD, given, lambda lower, upper: math.inf) <= F("1e-30")
+
+
+@pytest.mark.parametrize("digits", [10, 30])
+def test_an_ordinary_run_takes_one_line_for_both_directions(built, digits):
+    assert epsilon(SGD, "1e-5", digits=digits).digits >= digits
+    assert delta(SGD, 1, digits=digits).digits >= digits
+    assert [(add, type(recipe)) for add, recipe in built] == [(False, Line)] * 2
+
+
+@pytest.mark.parametrize(
+    ("noise", "rate", "steps", "target"),
+    [(1, "0.001", 10, "1e-6"), ("0.8", "1e-5", 10**7, "1e-9"), ("0.6", "0.001", 1000, "1e-6")],
+)
+def test_the_first_window_holds_an_answer_that_one_large_loss_decides(noise, rate, steps, target):
+    plan = Gaussian(noise, rate).repeat(steps)
+    low, high = tilts.chernoff_window(composition_of(plan), False, math.log(float(target)))
+    found = epsilon(plan, target, digits=3)
+    assert high / 2 < low < found.lower < found.upper < high
+
+
+def test_patience_limits_the_curves_after_the_first(built):
+    found = Solver(composition_of(FEW), "remove", 30, patience=0.02).epsilon(F("1e-5"))
+    assert F("1e-20") < found.upper - found.lower < F("1e-3")
+    assert F("2.9229") < (found.lower + found.upper) / 2 < F("2.9230")
+
+
+@pytest.mark.parametrize("fault", ["no number", "too wide", "gives up"])
+@pytest.mark.parametrize("query", [epsilon, delta])
+def test_more_digits_never_give_fewer_although_the_methods_fail_when_asked_for_many(
+    monkeypatch, query, fault
+):
+    choices = planner.choices
+
+    def failing(composition, need, limit):
+        if need.level - need.goal < 32:
+            return choices(composition, need, limit)
+        line = Line(-4.0, 0.5, 4.0, 12.0, 2, 5.0, 60)
+        recipe = {"no number": Tilt(-0.5, 64), "too wide": line, "gives up": Tilt(2.0, 64)}[fault]
+        return iter([(Proposal(0.0, recipe), fault != "no number")])
+
+    monkeypatch.setattr(planner, "choices", failing)
+    monkeypatch.setattr(planner, "first_look", lambda *_: None)
+    monkeypatch.setattr(planner, "upgraded", lambda *_: None)
+    given = "1e-5" if query is epsilon else 1
+    reached = {
+        asked: query(SGD, given, digits=asked, direction="remove").digits for asked in (5, 9, 13, 20, 60)
+    }
+    assert reached[9] >= 9 and reached[60] < 60
+    assert all(reached[more] >= min(few, reached[few]) for few, more in combinations(reached, 2))

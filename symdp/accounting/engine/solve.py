@@ -1,5 +1,6 @@
 """delta at an epsilon and epsilon at a delta. The search runs, and the answer is read from the bracket."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -26,10 +27,17 @@ __all__ = ["SMALLEST_DELTA", "Bounds", "Direction", "Solver", "floored", "larger
 class Direction:
     """The curve of one direction. It keeps the last curve that it built, for as long as that serves."""
 
-    def __init__(self, composition: Composition, add: bool, digits: int, slack: Slack | None = None) -> None:
+    def __init__(
+        self,
+        composition: Composition,
+        add: bool,
+        digits: int,
+        slack: Slack | None = None,
+        patience: float = math.inf,
+    ) -> None:
         self.composition, self.add = composition, add
         self.prover = Prover(composition, add, digits)
-        self.search = Search(self.prover, digits, slack)
+        self.search = Search(self.prover, digits, slack, patience)
         self.escape, self.greatest, self.nats = self.prover.escape, self.prover.greatest, self.search.nats
         self.beyond, self.with_escape = self.prover.beyond, self.prover.with_escape
 
@@ -69,17 +77,24 @@ class Direction:
 class Solver:
     """Both queries for one composition, in one direction or in the worse of both.
 
-    A ``slack`` is asked about the ends of each direction on its own.
+    For ``slack`` and ``patience``, see ``Search``. Each direction has the slack of its own ends.
     """
 
     def __init__(
-        self, composition: Composition, direction: str, digits: int, slack: Slack | None = None
+        self,
+        composition: Composition,
+        direction: str,
+        digits: int,
+        slack: Slack | None = None,
+        patience: float = math.inf,
     ) -> None:
         sides = {"remove": [False], "add": [True], "both": [False, True]}[direction]
         self.directions = [
-            Direction(composition, add, digits, slack)
+            Direction(composition, add, digits, slack, patience)
             for add in ([False] if composition.symmetric else sides)
         ]
+        for other in self.directions[1:]:
+            self.directions[0].search.second = other.prover
 
     def delta(self, epsilon: Extended, enough: Extended = Fraction(0)) -> Bounds:
         """delta(epsilon). The second direction is only followed as far as it could be the larger, and the

@@ -9,6 +9,7 @@ import numpy as np
 from flint import arb
 
 from symdp.numeric.cells import Floats
+from symdp.numeric.turns import cached_property
 
 FARTHEST = Fraction(10**100)
 """Plans take a larger epsilon for this one, so that its products with a tilt still fit a float."""
@@ -19,7 +20,8 @@ class Need:
     """What a curve is built for: delta to within exp(goal), for epsilon from ``low`` to ``high``.
 
     ``level`` is the logarithm of the delta expected there. A curve is true at every epsilon, and narrow
-    where it was needed.
+    where it was needed. If there is an ``other_goal``, the other direction will be wanted to within that,
+    and a method that can serve it too at little cost should.
     """
 
     add: bool
@@ -27,6 +29,7 @@ class Need:
     high: Fraction
     level: float
     goal: float
+    other_goal: float | None = None
 
     @property
     def thresholds(self) -> tuple[Fraction, Fraction]:
@@ -35,8 +38,12 @@ class Need:
 
     def log_weight(self, t: Floats) -> Floats:
         """The logarithm of what multiplies M(t) in the integrand, at the worse end of the range."""
-        low, high = (float(min(max(x, -FARTHEST), FARTHEST)) for x in self.thresholds)
-        return np.maximum(-low * (t + self.add), -high * (t + self.add))
+        (low, high), power = self._floats, t + self.add
+        return np.maximum(-low * power, -high * power)
+
+    @cached_property
+    def _floats(self) -> list[float]:
+        return [float(min(max(x, -FARTHEST), FARTHEST)) for x in self.thresholds]
 
 
 class Curve(Protocol):

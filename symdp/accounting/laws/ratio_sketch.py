@@ -20,14 +20,17 @@ _OUTER = ((25, 110), (1e5, 60))  # the longest step of each stretch, and its poi
 _VISIBLE_STEP, _PEAK_WIDTH = 0.5, 2.5  # a peak can hide in a longer step, and is never wider than this
 _FAR_TILT = 1e6  # times the reach: the peak may then lie past the grid
 _SMALL_LOSS, _OVERFLOW = 0.1, 600
+_TAIL_NATS = 2.5  # log(x sqrt(2 pi)) at 5 standard deviations: exp(-x^2/2) over the tail beyond x
 
 _DEEPEST_DECAY = 12_000.0  # nats; more than the most digits need
 _USUAL_DECAY = 150.0  # what an envelope is first sketched for
 _WIDEST_TURN = 2.9  # height * spread stays this far below pi
 _WIDEST_COSINE = 1.5  # and each angle of a damped sum this far below pi/2
 _HIGHEST, _LOWEST = 200.0, 5e-7  # shifts of the output
-_STRIP_RATIO, _STRIPS, _ENVELOPE_RATIO = 0.7, 12, 0.65  # the shifts that are compared fall by these ratios
+_STRIPS = np.array([1, 0.86, 0.73, 0.61, 0.51, 0.4, 0.3, 0.2, 0.13, 0.08, 0.04, 0.02])  # of the highest
+_ENVELOPE_RATIO = 0.65  # the shifts that are compared for an envelope fall by this ratio
 _SPAN_NATS, _CELL_NATS = 6, 3  # outputs are kept this far below the floor, for a rule and for an envelope
+_STEP_NATS = 5  # two edges, whose mass is proved only to a small factor
 
 # The cells of an envelope, as (longest, longest times the reach, share of the height that their proof keeps).
 # A slight decay means many steps and a short line, so that there a few more nodes cost less than fine cells.
@@ -104,9 +107,10 @@ class RatioSketch:
         outer = np.cumsum(np.concatenate(steps))
         self.x = np.concatenate((core[0] - outer[::-1], core, core[-1] + outer))
         self.resolved = fine <= _COARSEST_CORE
-        self._inside = (self.x - greatest).clip(0) + (least - self.x).clip(0)
         self._sides = _Side(upper, self.x), _Side(lower, self.x)
         self._loss = self._sides[0].log - self._sides[1].log
+        # About -log of the chance, under the likelier mixture, of an output as far out as each.
+        self._rarity = self.x**2 / 2 - np.maximum(self._sides[0].log, self._sides[1].log) + _TAIL_NATS
         widths = np.gradient(self.x)
         # A peak can hide between coarse points. Overstating M there only keeps the planner away.
         hidden = np.where(widths > _VISIBLE_STEP, widths**2 / 8, 0) if self.resolved else 0
@@ -120,9 +124,11 @@ class RatioSketch:
 
     def log_mgf(self, t: Floats, depth: float) -> Floats:
         """log M(t), without the outcomes rarer than exp(-depth)."""
-        keep = self._inside <= math.sqrt(2 * depth) + _CORE_STEP
-        values = log_sum_exp(np.outer(t, self._loss[keep]) + (self._log_base + self._log_widths)[keep])
-        if depth < math.inf:
+        keep = self._rarity <= max(depth, 2 * _TAIL_NATS) if depth < math.inf else slice(None)
+        logs = t[:, None] * self._loss[keep]
+        logs += (self._log_base + self._log_widths)[keep]
+        values = log_sum_exp(logs)
+        if depth < math.inf or not (np.abs(t + 0.5) * self.reach > _FAR_TILT).any():
             return values
         return np.where(
             np.abs(t + 0.5) * self.reach > _FAR_TILT, np.maximum(values, self._far_side(t)), values
@@ -162,11 +168,11 @@ class RatioSketch:
     def strip(self, t: float, nats: float) -> Shift:
         """The strip 0 <= Im x <= height in which the trapezoid rule needs the fewest nodes."""
         if (t, nats) not in self._strips:
-            heights = min(self._highest, math.sqrt(2 * nats)) * _STRIP_RATIO ** np.arange(_STRIPS)
+            heights = min(self._highest, math.sqrt(2 * nats)) * _STRIPS
             part, plain, shifted, centres = self._shifted(t, heights, nats + 2 * _SPAN_NATS)
             log_floor = float(log_sum_exp(plain + self._log_widths[part])) - nats
             log_masses = log_sum_exp(shifted + self._log_widths[part])
-            steps = math.pi * heights / (log_masses - log_floor + _SPAN_NATS)
+            steps = math.pi * heights / (log_masses - log_floor + _STEP_NATS)
             best = int(steps.argmax())
             spans = spans_where(self.x[part], shifted[best] > log_floor - _SPAN_NATS)
             height, log_mass, step = (float(values[best]) for values in (heights, log_masses, steps))

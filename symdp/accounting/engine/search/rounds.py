@@ -25,10 +25,12 @@ from symdp.accounting.engine.search.proposal import Proposal
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import rough_log
+from symdp.numeric.digits import digits_reached
 from symdp.numeric.exact import MAX_EXPONENT, Extended
 from symdp.numeric.roots import Crossing
 
 Window = tuple[Fraction, Fraction]
+_Ends = tuple[Extended, Extended]
 Slack = Callable[[Extended, Extended], Extended]
 """For a lower and an upper end, a width at which the caller is content although they lack the digits."""
 
@@ -36,6 +38,7 @@ _LOG_TEN = math.log(10)
 _MOST_ROUNDS = 40
 _DIGIT_MARGIN = 3  # nats beyond the digits asked
 ROUGH_NATS = 10.0  # a first look at an answer: about four digits
+_FEW_DIGITS = Fraction(1, 1000)  # a relative width
 
 # The search for delta.
 _CHERNOFF_EXCESS = 4  # nats by which the Chernoff bound usually exceeds delta
@@ -73,15 +76,20 @@ def log_of(value: Extended) -> float:
 class Search:
     """Proposes curves and points to the brackets of one direction, until they have the digits.
 
-    With a ``slack`` it may stop earlier. It still takes all the digits if they are cheap.
+    With a ``slack`` it may stop earlier. It still takes all the digits if they are cheap. Once it has a few
+    digits, each further curve may take ``patience`` modelled seconds at most.
     """
 
-    def __init__(self, prover: Prover, digits: int, slack: Slack | None = None) -> None:
+    def __init__(
+        self, prover: Prover, digits: int, slack: Slack | None = None, patience: float = math.inf
+    ) -> None:
         self.prover, self.composition, self.add = prover, prover.composition, prover.add
-        self.tolerance = Fraction(1, 2 * 10**digits)
+        self._digits, self.tolerance = digits, Fraction(1, 2 * 10**digits)
         self.nats = digits * _LOG_TEN + _DIGIT_MARGIN
         self._limit = costs.curve_limit(self.composition.effort, digits)
-        self._slack = slack
+        self._slack, self._patience = slack, patience
+        self.second: Prover | None = None  # the other direction, if it will be compared with this one
+        self._spent = self._thrifty = False  # a last resort was built; and none is to be
 
     def _content(self, lower: Extended, upper: Extended) -> bool:
         """Whether these ends have the digits, or are within the slack."""
@@ -94,6 +102,10 @@ class Search:
         if not (self._slack and lower and upper < math.inf):
             return 0.0
         return max(log_of(self._slack(lower, upper)) - log_of(2 * self.tolerance * lower), 0)
+
+    def _lose_patience(self, lower: Extended, upper: Extended) -> None:
+        if upper <= (1 + _FEW_DIGITS) * lower:
+            self._limit = min(self._limit, self._patience)
 
     def _look_at_once(self, whole: Need) -> None:
         """Have a curve built for all the digits, if that is about as quick as a rough one."""
@@ -123,12 +135,38 @@ class Search:
         if proof and all(rough_log(proof(x).rad()) <= need.goal for x in {need.low, need.high}):
             return False
         for proposal, final in planner.choices(self.composition, need, self._limit):
+            if final and self._thrifty:
+                break
+            self._spent |= final
             better = planner.upgraded(self.composition, proposal, whole) if whole else None
             if whole and better and better.seconds <= self._limit:
                 proposal, need = better, whole
             if self._adopt(proposal, need):
                 return final
         return True
+
+    def _with_fewer_digits(
+        self, rounds: Callable[["Search"], None], short: Callable[[], _Ends | None]
+    ) -> None:
+        """Run the rounds. While the ends are ``short`` of the digits, run them again as if fewer were asked.
+
+        So the search never stops where asking for one more digit than it reached would have gone on. Only
+        the best curve within the limit is not built twice, since it is the same for any digits beyond it.
+        """
+        self._spent = False
+        rounds(self)
+        failed, first = self._digits, True
+        while ends := short():
+            reached = digits_reached(*ends)
+            digits = reached + 1 if first else (reached + failed + 1) // 2
+            if not reached < digits < failed:
+                return
+            lesser = Search(self.prover, digits, self._slack, self._patience)
+            lesser._limit, lesser._thrifty = min(lesser._limit, self._limit), self._spent
+            rounds(lesser)
+            self._spent, first = self._spent or lesser._spent, False
+            if (ends := short()) and digits_reached(*ends) < digits:
+                failed = digits
 
     def settled(self, delta: Bounds, enough: Extended) -> bool:
         """Whether bounds on delta have the digits, or show that it is at most ``enough``."""
@@ -140,7 +178,12 @@ class Search:
             bracket.look()
             if self.settled(bracket.bounds, enough):
                 return
-        self._delta_rounds(bracket, enough, likely)
+        self._with_fewer_digits(
+            lambda search: search._delta_rounds(bracket, enough, likely),
+            lambda: (
+                None if self.settled(bracket.bounds, enough) else (bracket.bounds.lower, bracket.bounds.upper)
+            ),
+        )
         if not self.settled(bracket.bounds, enough):
             need = Need(self.add, bracket.epsilon, bracket.epsilon, 0.0, log_of(bracket.bounds.upper))
             tilt, excess = tilts.best_chernoff(self.composition, need)
@@ -154,7 +197,7 @@ class Search:
         guess = min(tilts.log_chernoff(self.composition, self.add, epsilon), 0) - _CHERNOFF_EXCESS
         level = max(guess, floor, log_of(enough))
         nats = _COMPARISON_NATS if enough and likely else min(self.nats + _CHERNOFF_EXCESS, _MOST_BLIND_NATS)
-        need = Need(self.add, epsilon, epsilon, level, level - nats)
+        need = self._for_both(Need(self.add, epsilon, epsilon, level, level - nats))
         if self._slack and nats > ROUGH_NATS + _CHERNOFF_EXCESS:
             whole, need = need, replace(need, goal=level - ROUGH_NATS - _CHERNOFF_EXCESS)
             self._look_at_once(whole)
@@ -167,6 +210,7 @@ class Search:
             _LOG.debug("log delta is between %.10g and %.10g", log_of(best.lower), log_of(best.upper))
             if self.settled(best, enough) or not finite:
                 return
+            self._lose_patience(best.lower, best.upper)
             if best.lower > best.upper / _KNOWN_RATIO:
                 known = log_of(best.lower)
                 if final and level - known < _NEAR_NATS and nats > _COMPARISON_NATS:
@@ -205,14 +249,31 @@ class Search:
         """Narrow to the digits, or until epsilon is shown to be the bracket's start."""
         if bracket.start and self.prover.proof:
             bracket.look(bracket.start)
-        delta, start, crossing = bracket.delta, bracket.start, bracket.crossing()
-        if crossing.upper == start:
+        if bracket.crossing().upper == bracket.start:
             return
-        level = log_of(delta - real_ends(self.prover.escape)[1])
+        if bracket.start:
+            self._lose_patience(bracket.start, bracket.start)
+
+        def short() -> _Ends | None:
+            crossing = bracket.crossing()
+            return None if self._content(crossing.lower, crossing.upper) else (crossing.lower, crossing.upper)
+
+        level = log_of(bracket.delta - real_ends(self.prover.escape)[1])
+        self._with_fewer_digits(lambda search: search._epsilon_rounds(bracket, level), short)
+        if bracket.crossing().upper == math.inf:
+            far = tilts.chernoff_window(self.composition, self.add, level - _FAR_NATS, rare=True)[1]
+            need = Need(self.add, far, far, level, level)
+            self._adopt(Proposal(0.0, tilts.best_chernoff(self.composition, need)[0]), need)
+            bracket.look(far)
+
+    def _epsilon_rounds(self, bracket: EpsilonBracket, level: float) -> None:
+        delta, start, crossing = bracket.delta, bracket.start, bracket.crossing()
         # Near delta = 1 the curve is as flat as 1 - delta is small.
         slope = min(level, log_of(1 - delta))
         goal = slope - (_CHECK_NATS if start else _LOCATING_NATS)
         window = (start, start) if start else tilts.chernoff_window(self.composition, self.add, level)
+        if crossing.lower > start and crossing.within(Fraction(1)):
+            window = crossing.lower, Fraction(crossing.upper)
         stride = window[1] - window[0] or start * _START_STRIDE
         if not start and self.prover.proof is None:
             self._look_at_once(self._whole(clipped(window, crossing), level, slope))
@@ -220,7 +281,7 @@ class Search:
             window, before = clipped(window, crossing), replace(crossing)
             whole = self._whole(window, level, slope)
             rough = not start and goal == slope - _LOCATING_NATS and whole.goal < goal
-            final = self.meet(Need(self.add, *window, level, goal), whole if rough else None)
+            final = self.meet(replace(whole, goal=goal), whole if rough else None)
             assert self.prover.proof
             with precision(max(self.prover.proof.bits, self.prover.bits)):
                 blur = crossing.narrow(bracket.look, bracket.level, window, self.tolerance)
@@ -229,6 +290,7 @@ class Search:
             )
             if crossing.upper == start or self._content(crossing.lower, crossing.upper):
                 break
+            self._lose_patience(crossing.lower, crossing.upper)
             if blur is None:
                 stride = max(_STRIDE_RISE * stride, _OVERSHOOT * _distance_down(bracket, window))
                 if (moved := moved_window(window, crossing, stride, start)) is None:
@@ -238,20 +300,22 @@ class Search:
             futile = level - goal > _FUTILE_FACTOR * self.nats + _FUTILE_NATS and crossing == before
             if futile or (final and not _worth_another_look(crossing, window, level - goal)):
                 break
-            goal = min(goal - _LEAST_GAIN, rough_log(blur) - self._nats_to_gain(crossing, level - goal))
+            # A curve that missed its goal is taken to miss the next one by as much.
+            gain = self._nats_to_gain(crossing, level - goal)
+            goal = min(goal - _LEAST_GAIN, min(goal, rough_log(blur)) - gain)
             window = crossing.lower, Fraction(min(crossing.upper, window[1] + stride))
-        if crossing.upper == math.inf:
-            far = tilts.chernoff_window(self.composition, self.add, level - _FAR_NATS, rare=True)[1]
-            need = Need(self.add, far, far, level, level)
-            self._adopt(Proposal(0.0, tilts.best_chernoff(self.composition, need)[0]), need)
-            bracket.look(far)
 
     def _whole(self, window: Window, level: float, slope: float) -> Need:
         """What should give all the digits. A relative error in delta moves epsilon by that much over t
         epsilon, which the width of a first window tells."""
         low, high = window
         steepness = max(log_of(low / (high - low)) - _STEEPNESS_MARGIN, -1) if low < high else -1
-        return Need(self.add, low, high, level, slope - self.nats + steepness)
+        return self._for_both(Need(self.add, low, high, level, slope - self.nats + steepness))
+
+    def _for_both(self, need: Need) -> Need:
+        """The need, with what it takes to show that the second direction is below this one."""
+        follows = self.second and not self.second.beyond(need.low)
+        return replace(need, other_goal=need.level - _CHECK_NATS) if follows else need
 
     def _nats_to_gain(self, crossing: Crossing, nats: float) -> float:
         """By how much the next curve should be more accurate than one of ``nats`` that left this bracket."""

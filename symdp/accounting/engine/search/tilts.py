@@ -1,8 +1,11 @@
 """log M(t) on the real axis, tabulated. Every method's plan starts from the Chernoff bounds that it gives."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import pairwise
+from operator import itemgetter
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -23,24 +26,28 @@ _LEAST_SCALE = 20  # nats: heights are compared with the least of them plus this
 _USEFUL_SCALES = 8  # no plan uses a line that is higher than this many scales
 _COARSEST_JUMP = 1 / 3  # neighbours in the table may differ by this share of their height
 _FINEST_GAP = 0.004  # and are never closer than this share of their distance from a pole
+_USEFUL_GAP = 0.05  # nor than this share of the width of the low ground, which bounds what an edge can gain
+_MOST_PARTS = 8  # into which a gap is cut at once: a round costs as much as many tilts
 
 _GUARD_BITS = 40
 _BITS_PER_DOUBLING = 1.6  # a squaring doubles a relative error, and a complex ball's by sqrt(2) more
 
-_WINDOW_POINTS, _WINDOW_TOLERANCE = 20, 0.03  # the best tilt is refined by this many points, to this share
+_WINDOW_SHARES = (np.arange(16) + 0.5) / 16  # the best tilt is refined here between its neighbours,
+_WINDOW_TOLERANCE, _WINDOW_FLAT = 0.03, 0.3  # until they are within this share of it, or these nats
 _WINDOW_NATS = 3.5  # the Chernoff bound is seldom more than exp(3.5), about 30, times delta
 _LEAST_WINDOW = 0.02  # over the tilt: the upper end of a window whose guess is not positive
+_LARGE_EXCESS, _LARGE_WINDOW = 0.25, 0.22  # shares of epsilon: a large loss's excess, and the guess's error
 _WINDOW_RATIO = 3  # of its ends, at most
 _WINDOW_SLACK = 1e-9  # keeps the guess itself inside, against rounding
 _GUESS_NATS = 30  # the table is refined as for a goal this far below a guess of the level
 _MILD_NATS = 50  # a Chernoff bound need not be farther than this below its goal
 
-_TABLES: WeakKeyDictionary[Composition, dict[float, tuple[Floats, Floats]]] = WeakKeyDictionary()
+_TABLES: WeakKeyDictionary[Composition, tuple[Floats, Floats]] = WeakKeyDictionary()
 
 
 def log_payoff_scale(t: Floats) -> Floats:
     """The logarithm of ``chernoff.payoff_scale``."""
-    return np.asarray(-np.log1p(np.maximum(t, -1 - t).clip(0)))
+    return np.asarray(-np.log1p(np.maximum(np.maximum(t, -1 - t), 0)))
 
 
 def to_pole(t: Floats) -> Floats:
@@ -59,35 +66,31 @@ def _ladder(powers: Floats) -> Floats:
     return np.array(sorted({*powers, *-small, *(small - 1), *(-1 - powers)} - {-1.0}))
 
 
-_ORDINARY, _EVERY = (
-    _ladder(_POWERS[(1 / _ORDINARY_TILT <= _POWERS) & (_POWERS <= _ORDINARY_TILT**2)]),
-    _ladder(_POWERS),
-)
+_ORDINARY_POWERS = _POWERS[(1 / _ORDINARY_TILT <= _POWERS) & (_POWERS <= _ORDINARY_TILT**2)]
+_ORDINARY, _EVERY = _ladder(_ORDINARY_POWERS), _ladder(_POWERS)
 
 
-def table(composition: Composition, depth: float = math.inf) -> tuple[Floats, Floats]:
+def table(composition: Composition) -> tuple[Floats, Floats]:
     """Increasing values of t, none on a pole, and ``log_mgf`` at each. At first they are ordinary ones."""
-    tables = _TABLES.setdefault(composition, {})
-    if depth not in tables:
-        tables[depth] = _ORDINARY, composition.log_mgf(_ORDINARY, depth)
-    return tables[depth]
+    if composition not in _TABLES:
+        _TABLES[composition] = _ORDINARY, composition.log_mgf(_ORDINARY)
+    return _TABLES[composition]
 
 
-def _refine(composition: Composition, more: Floats, depth: float = math.inf) -> bool:
+def _refine(composition: Composition, more: Iterable[float]) -> bool:
     """Add these tilts to the table, and say whether any was new."""
-    t, values = table(composition, depth)
-    new = more[(t[np.searchsorted(t, more).clip(max=len(t) - 1)] != more) & (to_pole(more) > 0)]
+    t, values = table(composition)
+    new = np.array(sorted(set(more).difference(t.tolist(), (0, -1))))
     if len(new):
-        t, values = np.concatenate((t, new)), np.concatenate((values, composition.log_mgf(new, depth)))
-        order = np.argsort(t)
-        _TABLES[composition][depth] = t[order], values[order]
+        t, values = np.concatenate((t, new)), np.concatenate((values, composition.log_mgf(new)))
+        order = t.argsort()
+        _TABLES[composition] = t[order], values[order]
     return bool(len(new))
 
 
-def _extreme(t: Floats) -> bool:
-    """Whether any of these tilts is at an end of the ordinary ones."""
-    distances = to_pole(t)
-    return bool(((distances <= 2 / _ORDINARY_TILT) | (distances >= _ORDINARY_TILT**2)).any())
+def _extreme(t: float) -> bool:
+    """Whether this tilt is at an end of the ordinary ones."""
+    return not 2 / _ORDINARY_TILT < min(abs(t), abs(t + 1)) < _ORDINARY_TILT**2
 
 
 def heights(composition: Composition, need: Need) -> tuple[Floats, Floats]:
@@ -99,18 +102,31 @@ def heights(composition: Composition, need: Need) -> tuple[Floats, Floats]:
     for _ in range(_MOST_REFINEMENTS):
         t, log_mgf = table(composition)
         found = log_mgf + need.log_weight(t) + log_payoff_scale(t) - need.goal
-        usable = (low < t) & (t < high)
-        scale = height_scale(found[usable].min() if usable.any() else 0)
-        ends = found[[0, -1]] < _USEFUL_SCALES * scale
-        if (ends.any() or _extreme(t[[found.argmin()]])) and _refine(composition, _EVERY):
+        points, best = list(zip(t.tolist(), found.tolist(), strict=True)), found.argmin()
+        least = min((height for tilt, height in points if low < tilt < high), default=0)
+        ends = min(found[0], found[-1]) < _USEFUL_SCALES * height_scale(least)
+        if (ends or _extreme(t[best])) and _refine(composition, _EVERY.tolist()):
             continue
-        lower, jump = np.minimum(found[:-1], found[1:]), np.abs(np.diff(found.clip(max=np.finfo(float).max)))
-        split = (lower < _USEFUL_SCALES * scale) & (jump > _COARSEST_JUMP * np.maximum(lower, scale))
-        split &= np.diff(t) > _FINEST_GAP * to_pole(t[1:]) / math.sqrt(scale / _LEAST_SCALE)
-        if found.min() < 0 or not split.any():
+        if found[best] < 0 or not _refine(composition, _missing(points, least)):
             break
-        _refine(composition, (t[:-1] + t[1:])[split] / 2)
     return t, found
+
+
+def _missing(points: list[tuple[float, float]], least: float) -> Iterator[float]:
+    """Tilts between neighbours whose heights are of use, and too far apart."""
+    scale = height_scale(least)
+    valley = [t for t, height in points if height < least + scale] or [0.0]
+    for (left, first), (right, second) in pairwise(points):
+        if (lower := min(first, second)) < _USEFUL_SCALES * scale:
+            distance, gap = min(abs(right), abs(right + 1)), right - left
+            finest = max(
+                _FINEST_GAP * distance / math.sqrt(scale / _LEAST_SCALE),
+                _USEFUL_GAP * min(distance, valley[-1] - valley[0]),
+            )
+            wanted = min(abs(second - first) / (_COARSEST_JUMP * max(lower, scale)), gap / finest)
+            if wanted > 1:
+                parts = 2 ** math.ceil(math.log2(min(wanted, _MOST_PARTS)))
+                yield from (left + gap * part / parts for part in range(1, parts))
 
 
 def guard_bits(composition: Composition, t: float, need: Need) -> int:
@@ -143,24 +159,44 @@ def log_chernoff(composition: Composition, add: bool, epsilon: Fraction) -> floa
     return need.goal + _GUESS_NATS
 
 
+def _least_epsilon(
+    composition: Composition, add: bool, level: float, depth: float
+) -> tuple[float, float, float]:
+    """The least epsilon at which a Chernoff bound is exp(level), the distance of its line from the pole, and
+    log M there. Events rarer than exp(-depth) are left out."""
+
+    def at(own: Floats) -> list[tuple[float, float, float]]:
+        log_mgf = composition.log_mgf(-1 - own if add else own, depth)
+        guesses = np.fmin((log_mgf - np.log1p(own) - level) / own, math.inf)
+        return list(zip(own.tolist(), guesses.tolist(), log_mgf.tolist(), strict=True))
+
+    points = at(_ORDINARY_POWERS)
+    if min(points, key=itemgetter(1)) in (*points[:2], *points[-2:]):
+        points = at(_POWERS[_POWERS + 1 > 1] if add else _POWERS)
+    for _ in range(_MOST_REFINEMENTS):
+        best = points.index(min(points, key=itemgetter(1)))
+        (own, guess, log_mgf), around = points[best], points[max(best - 1, 0) : best + 2]
+        start, width = around[0][0], around[-1][0] - around[0][0]
+        if width < _WINDOW_TOLERANCE * own or (max(map(itemgetter(1), around)) - guess) * own < _WINDOW_FLAT:
+            break
+        points = sorted(around + at(start + width * _WINDOW_SHARES))
+    return max(guess, _LEAST_WINDOW / own), own, log_mgf
+
+
 def chernoff_window(
     composition: Composition, add: bool, level: float, *, rare: bool = False
 ) -> tuple[Fraction, Fraction]:
     """The epsilons at which the Chernoff bound is 30 exp(level), and at which it is exp(level).
 
-    Events ``rare`` beside that level make the bound a poor guess, and are left out unless asked for.
+    Events ``rare`` beside that level make the bound a poor guess, and are left out unless asked for. Where
+    they would have counted, one large loss decides delta, and the guess is about the greatest loss that is
+    kept. Such a loss adds to delta only what it exceeds epsilon by, so it is sought among likelier events.
     """
-    depth = math.inf if rare else 1 - level
-    for _ in range(_MOST_REFINEMENTS):
-        t, log_mgf = table(composition, depth)
-        own = np.where(t < -1, -1 - t, np.nan) if add else np.where(t > 0, t, np.nan)
-        guesses = (log_mgf + log_payoff_scale(t) - level) / own
-        best = int(np.nanargmin(guesses))
-        around = t[max(best - 1, 0) : best + 2]
-        if not (_extreme(around) and _refine(composition, _EVERY, depth)):
-            if np.ptp(around) < _WINDOW_TOLERANCE * own[best]:
-                break
-            _refine(composition, np.linspace(around[0], around[-1], _WINDOW_POINTS)[1:-1], depth)
-    high = max(float(guesses[best]), _LEAST_WINDOW / own[best])
-    low = max(high - _WINDOW_NATS / own[best], high / _WINDOW_RATIO)
+    high, own, log_mgf = _least_epsilon(composition, add, level, math.inf if rare else max(-level, 1))
+    low = high - _WINDOW_NATS / own
+    if not rare and composition.log_mgf(np.array([-1 - own if add else own]))[0] > log_mgf + 1:
+        depth = max(math.log(min(_LARGE_EXCESS * high, 1)) - level, 1)
+        high, own, _ = _least_epsilon(composition, add, level, depth)
+        low = min(high - _WINDOW_NATS / own, high - min(_LARGE_WINDOW * high, _WINDOW_NATS))
+    low = max(low, high / _WINDOW_RATIO)
     return Fraction(low * (1 - _WINDOW_SLACK)), Fraction(high * (1 + _WINDOW_SLACK))

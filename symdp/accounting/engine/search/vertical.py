@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
@@ -18,15 +19,19 @@ from symdp.accounting.laws.offers import Need
 from symdp.numeric.cells import Floats
 
 Own = TypeVar("Own", bound=Recipe)
+_Table = tuple[Floats, Floats, NDArray[np.bool_]]
+"""The tilts that may serve as a line or an edge, their heights, and whether each may be a line."""
 
 POWER_NATS = 1.55  # times log(steps): what the n-th power of a complex ball loses
+_SMOOTH_NATS = 0.35  # and this much less if it lies near the real axis, as values do unless they recur
 
 _MARGIN = 2.5  # nats below the goal for each error, so that their sum meets it
 CUTOFF_MARGIN = 0.7  # but the cut-off gets half of the goal, since each nat of it is the dearest
-_SPARE_BITS, _CANCELLED = (
-    -12,
-    0.25,
-)  # on top of the guard bits; and the share of the nats that a law's rule cancels
+_SPARE_BITS = -12  # on top of the guard bits
+_CANCELLED = 0.25  # the share of the nats that a law's rule cancels
+_WORD, _SHED_BITS = 64, 16  # Arb's time steps up with each word, so this many spare bits are shed to save one
+_SECOND_LINE_EACH = 0.008  # seconds for each law: what a rough line for the other direction would cost
+_DEAREST_FOR_BOTH = 2.5  # a line for both directions that scores this much worse is not even priced
 _USUAL_NODES, _NODES_RISE = 64, 16  # the first count that is tried, and the ratio of the next
 MOST_NODES = 2**18  # the rows of a longer line take hundreds of megabytes
 _NODE_TOLERANCE = 1.06  # the least count of nodes is searched to within this factor
@@ -47,51 +52,75 @@ _CHEAP_NODES, _FLAT_SHARE = 150, 0.02
 _LEAST_ENVELOPES, _LONGEST_STRIDE = 10, 6  # in a long schedule only every few laws are even sketched
 
 
-def _periods(t: Floats, heights: Floats) -> tuple[Floats, Floats]:
-    """For each t, the best edge on its left and on its right: rows of (period, edge)."""
-    gaps = t[None, :] - t[:, None]
-    with np.errstate(divide="ignore", over="ignore"):
-        periods = (heights.clip(0)[None, :] + _MARGIN) / np.abs(gaps)
-    sides = np.where(gaps < 0, periods, np.inf), np.where(gaps > 0, periods, np.inf)
-    left, right = (np.column_stack((side.min(axis=1), t[side.argmin(axis=1)])) for side in sides)
-    return left, right
+class _Lines:
+    """The line at each useful tilt. With a goal for the ``other`` direction, each meets that too."""
+
+    def __init__(
+        self, composition: Composition, need: Need, table: _Table, other: float | None = None
+    ) -> None:
+        self.composition, self.need, (self.t, heights, allowed) = composition, need, table
+        t, self._log_cutoffs = self.t, need.goal - need.log_weight(self.t)
+        if other is not None:
+            shared = np.minimum(self._log_cutoffs, other - replace(need, add=not need.add).log_weight(t))
+            heights, self._log_cutoffs = heights + (self._log_cutoffs - shared), shared
+        above, gaps = np.maximum(heights, 0.0) + _MARGIN, t - t[:, None]
+        with np.errstate(divide="ignore", over="ignore"):
+            periods = above / np.abs(gaps)
+        # For each line, the period that each edge on its left and on its right would need.
+        self._sides = np.where(gaps < 0, periods, np.inf), np.where(gaps > 0, periods, np.inf)
+        self._periods, to_pole = np.maximum(*(side.min(axis=1) for side in self._sides)), tilts.to_pole(t)
+        self._depths = above + np.log1p(2 / (self._periods * to_pole)) + np.log1p(1 / to_pole)
+        self._heights = np.where(allowed, heights, np.inf)
+        self._scores = np.where(allowed, self._periods * (self._depths + _FIXED_NATS) ** 2, np.inf)
+        self.score = float(self._scores.min())
+
+    def __iter__(self) -> Iterator[Line]:
+        """Those worth costing, the likeliest first, each with one node."""
+        tried = set()
+        for pick in self._picks():
+            if pick not in tried and math.isfinite(self._scores[pick]):
+                tried.add(pick)
+                yield self._line(pick)
+
+    def _picks(self) -> Iterator[int]:
+        yield int(self._scores.argmin())
+        yield (saddle := int(self._heights.argmin()))
+        for factor in _FARTHER:
+            high = self._heights > factor * (max(self._heights[saddle], 0) + _SADDLE_NATS)
+            yield from (high & (self.t > self.t[saddle])).nonzero()[0][:1].tolist()
+
+    def _line(self, pick: int) -> Line:
+        composition, tilt, depth = self.composition, float(self.t[pick]), float(self._depths[pick])
+        left, right = (float(self.t[side[pick].argmin()]) for side in self._sides)
+        log_steps = math.log(composition.steps)
+        spared = 0 if composition.discrete else _SMOOTH_NATS * log_steps
+        bits = int(tilts.BITS_PER_NAT * (depth * (1 + _CANCELLED) - spared))
+        bits += tilts.guard_bits(composition, tilt, self.need) + _SPARE_BITS
+        if bits > _WORD and bits % _WORD <= _SHED_BITS:
+            bits -= bits % _WORD
+        period, nats = float(self._periods[pick]), depth + POWER_NATS * log_steps - spared
+        return Line(left, tilt, right, period, 1, nats, bits, log_cutoff=float(self._log_cutoffs[pick]))
 
 
-def candidates(composition: Composition, need: Need) -> Iterator[Line]:
-    """Lines worth costing, the likeliest first, each with one node."""
+def _useful_tilts(composition: Composition, need: Need) -> _Table | None:
     t, heights = tilts.heights(composition, need)
     low, high = composition.lines
     allowed = (low < t) & (t < high)
     lowest = heights[allowed].min(initial=math.inf)
     if lowest == math.inf:
-        return
-    near = np.flatnonzero(heights < _EDGE_SCALES * tilts.height_scale(lowest))
+        return None
+    near = (heights < _EDGE_SCALES * tilts.height_scale(lowest)).nonzero()[0]
     keep = np.zeros(len(t), bool)
     keep[max(near[0] - 1, 0) : near[-1] + 2] = True
     keep &= np.abs(t) <= _STEEPEST * (np.abs(t[allowed & (heights < -_AMPLE_NATS)]).min(initial=math.inf) + 1)
-    keep &= tilts.to_pole(t) > _POLE_GAP * min(1, np.ptp(t[keep]))
-    t, heights, allowed = t[keep], heights[keep], allowed[keep]
-    left, right = _periods(t, heights)
-    periods, to_pole = np.maximum(left[:, 0], right[:, 0]), tilts.to_pole(t)
-    depths = heights.clip(0) + np.log1p(2 / (periods * to_pole)) + np.log1p(1 / to_pole) + _MARGIN
-    scores = np.where(allowed, periods * (depths + _FIXED_NATS) ** 2, np.inf)
-    heights = np.where(allowed, heights, np.inf)
-    picks = [int(scores.argmin()), int(heights.argmin())]
-    for factor in _FARTHER:
-        beyond = (t > t[picks[1]]) & (heights > factor * (max(heights.min(), 0) + _SADDLE_NATS))
-        picks += np.flatnonzero(beyond)[:1].tolist()
-    for pick in dict.fromkeys(picks):
-        if math.isfinite(scores[pick]):
-            tilt, depth = float(t[pick]), float(depths[pick])
-            nats = depth + POWER_NATS * math.log(composition.steps)
-            bits = (
-                int(tilts.BITS_PER_NAT * depth * (1 + _CANCELLED))
-                + tilts.guard_bits(composition, tilt, need)
-                + _SPARE_BITS
-            )
-            log_cutoff = need.goal - float(need.log_weight(t[pick : pick + 1])[0])
-            edges = float(left[pick, 1]), tilt, float(right[pick, 1])
-            yield Line(*edges, float(periods[pick]), 1, nats, bits, log_cutoff=log_cutoff)
+    keep &= tilts.to_pole(t) > _POLE_GAP * min(1, t[keep][-1] - t[keep][0])
+    return t[keep], heights[keep], allowed[keep]
+
+
+def candidates(composition: Composition, need: Need) -> Iterator[Line]:
+    """Lines worth costing, the likeliest first, each with one node."""
+    table = _useful_tilts(composition, need)
+    return iter(_Lines(composition, need, table) if table else ())
 
 
 def shallow_candidates(composition: Composition, need: Need, count: int) -> Iterator[Line]:
@@ -160,15 +189,25 @@ def priced(
     )
 
 
+def _costed(composition: Composition, candidate: Line) -> Proposal[Line] | None:
+    stride = min(len(composition.laws) // _LEAST_ENVELOPES, _LONGEST_STRIDE)
+    line = (stride > 1 and _with_nodes(composition, candidate, stride)) or _with_nodes(composition, candidate)
+    return priced(composition, line, line, line.nodes) if line else None
+
+
 def propose(composition: Composition, need: Need, most_tried: int | None = None) -> Proposal[Line] | None:
-    """The cheapest of the likeliest lines that meet the need."""
-    best, laws = None, len(composition.laws)
-    stride = min(laws // _LEAST_ENVELOPES, _LONGEST_STRIDE)
-    for tried, candidate in enumerate(islice(candidates(composition, need), most_tried), 1):
-        line = _with_nodes(composition, candidate, stride) if stride > 1 else None
-        if line := line or _with_nodes(composition, candidate):
-            proposal = priced(composition, line, line, line.nodes)
-            best = cheapest([best, proposal])
-        if best and (best.short or best.seconds < costs.GOOD_LINE_EACH * composition.effort * tried**2):
+    """The cheapest of the likeliest lines that meet the need, or a quick one that serves both directions."""
+    if not (table := _useful_tilts(composition, need)):
+        return None
+    best, lines, each = None, _Lines(composition, need, table), composition.effort
+    if need.other_goal is not None:
+        both = _Lines(composition, need, table, need.other_goal)
+        found = both.score < _DEAREST_FOR_BOTH * lines.score and _costed(composition, next(iter(both)))
+        if found and found.seconds * (1 - lines.score / both.score) < _SECOND_LINE_EACH * each:
+            best, lines = found, both
+    for tried, candidate in enumerate(islice(lines, most_tried), 1):
+        if not (best and tried == 1):
+            best = cheapest([best, _costed(composition, candidate)])
+        if best and (best.short or best.seconds < costs.GOOD_LINE_EACH * each * tried**2):
             break
     return best
