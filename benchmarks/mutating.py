@@ -21,7 +21,7 @@ PARTS = {
     "What is proved of an answer": ["accounting/engine/*.py", "accounting/sides.py", "accounting/queries.py"],
     "The methods that enclose δ": ["accounting/engine/methods/*.py"],
     "One step's privacy loss": ["accounting/laws/**/*.py"],
-    "Mechanisms": ["mechanisms/*.py", "accounting/inner.py"],
+    "Mechanisms": ["mechanisms/*.py", "mechanisms/correlated/*.py", "accounting/inner.py"],
     "Calibration, curves and attacks": [
         "accounting/calibration/proof.py",
         *(f"accounting/{name}.py" for name in ("curves", "attacks", "gdp", "statements/regret")),
@@ -29,8 +29,8 @@ PARTS = {
 }
 # These only plan, or only read what a user says of a run.
 OTHER_FILES = ("*sketch.py", "*search.py", "plann*.py", "mechanisms/runs.py")
-# A function whose return type names one of these gives floats or text, and so cannot vouch.
-UNVOUCHED = re.compile(r"\b(float|Floats|Integers|NDArray|str)\b")
+# A return type that names floats or text, and no ball. Such a function cannot vouch, unless it is a height.
+UNVOUCHED = re.compile(r"(?!.*\b(arb|acb)\b).*\b(float|Floats|complex128|str)\b")
 KINDS, PROPOSES = ("same result", "still true"), "only proposes"
 
 # One replacement for each operator. A comparison is reversed: on balls, < and <= seldom differ.
@@ -105,7 +105,9 @@ def functions(file):
     owners = [("", tree), *((f"{own.name}.", own) for own in tree.body if isinstance(own, ast.ClassDef))]
     for prefix, owner in owners:
         for node in owner.body:
-            if not isinstance(node, ast.FunctionDef) or UNVOUCHED.search(ast.unparse(node.returns)):
+            if not isinstance(node, ast.FunctionDef):
+                continue
+            if node.name != "height" and UNVOUCHED.match(ast.unparse(node.returns)):
                 continue
             if explanations().get(f"{file.stem}.{prefix}{node.name}") != PROPOSES:
                 yield prefix + node.name, node

@@ -54,7 +54,8 @@ def other_kinds(rng, relation):
         return chances(outputs), chances(outputs), sometimes(rate)
 
     def renyi(_, rate):
-        orders, slope = sorted(rng.sample([1.5, 2, 3, 4, 8, 16, 32, 64], whole(1, 8))), draw(1e-4, 1)
+        orders = sorted(rng.sample([1.5, 2, 3, 4, 8, 16, 32, 64], min(whole(1, 8), 8)))
+        slope = draw(1e-4, 1)
         return orders, [Fraction(slope) * Fraction(order) for order in orders], sometimes(rate)
 
     def inner(noise, rate):
