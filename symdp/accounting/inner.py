@@ -30,6 +30,7 @@ _DEEPEST = Fraction(1, 10**100)  # of such a pair, however small the plan's own 
 DENSITY = 100  # each corner of such a pair costs a point of the curve
 _CURVE_DIGITS = 6  # the lattice of the pair loses more than this
 _TEST_DIGITS, _TEST_STEP = 12, Fraction(1, 10**5)  # a slope from differences keeps about 5 digits
+_APART_DIGITS = 2  # of the aim of an attained pair that cannot meet the guarantee; its search adds eight
 _BITS = 256
 _SELECTION_BITS = 400  # half of them go into the odds, which may be as small as 1e-29
 _THRESHOLDS = 24  # in each direction; the best pair of them is within about 1% of the best of all
@@ -87,9 +88,9 @@ class Inner:
 
     def attained(self, aim: Aim, epsilon: Extended, delta: Extended) -> Iterator[Composition]:
         """Compositions that the plan attains, aimed at this point of its own guarantee."""
-        return sides.attained_compositions(
-            self.plan, replace(aim, epsilon=epsilon, delta=delta, plan=self.plan)
-        )
+        digits = aim.digits if aim.plan.tight_alone else min(aim.digits, _APART_DIGITS)
+        own = replace(aim, epsilon=epsilon, delta=delta, digits=digits, plan=self.plan)
+        return sides.attained_compositions(self.plan, own)
 
 
 def epsilon_of(composition: Composition, delta: Fraction, add: bool) -> Extended:

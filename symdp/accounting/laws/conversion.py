@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -17,8 +17,9 @@ from symdp.accounting.laws.moments import Concentrated, Listed, Moments
 from symdp.accounting.laws.region import Edge, Orders, Region, log_moment, masses, tangent_delta, tangent_gap
 from symdp.numeric.balls import ball, bits_for, ends, precision
 from symdp.numeric.cells import Floats
-from symdp.numeric.digits import to_float
 from symdp.numeric.exact import Extended
+
+_Search = Callable[[Region], tuple[arb, tuple[Edge, Edge]]]
 
 _OCTAVES = 60  # t runs from 2^-60 to 2^60, which covers the best order of any plan within the limits
 _LEAST_TILT = 1e-9  # where both directions are searched: a float -1 - t keeps few digits of a smaller t
@@ -90,27 +91,33 @@ class Conversion:
         value = self._moments.bound(-1 - t if self._add else t, nats)
         return (value - ball(1 + t) * self._logs[0] + ball(t) * self._logs[1]).upper()
 
-    def _region(self, search: Callable[[Region], tuple[arb, tuple[Edge, Edge]]]) -> Region | None:
+    def _binding(self, search: _Search) -> tuple[list[float], Edge | None]:
+        """The values of t that matter to a search, and about where it ends. They are found with floats."""
+        tilts, binding, near = self._first_tilts(), set[float](), None
+        rough = self._rough(np.array(tilts))
+        if not np.isfinite(rough[np.array(tilts) > 0]).any():
+            return [], None
+        for zoom in (None, *_ZOOMS):
+            more = [own for t in binding for own in _around(t, zoom)] if zoom else []
+            tilts, rough = tilts + more, np.concatenate((rough, self._rough(np.array(more)) if more else []))
+            sketch = Orders(tilts, rough, arb(_SKETCH), near=near)
+            edges = search(sketch)[1]
+            binding, near = {float(edge.t) for edge in edges}, edges[0]
+        # The order of Canonne, Kamath and Steinke is safe from noise in the floats, and is positive.
+        return [*binding, float(sketch.first(edges[0].v)[0])], near
+
+    def _region(self, search: _Search) -> Region | None:
         """The region of the orders that matter to a search, or None if no order has a finite bound."""
         moments, tolerance = self._moments, _tolerance(self._digits)
         if isinstance(moments, Concentrated):
             return ConcentratedRegion(moments, tolerance)
-        tilts, binding = self._first_tilts(), set[float]()
-        rough = self._rough(np.array(tilts))
-        if not np.isfinite(rough[np.array(tilts) > 0]).any():
-            return None
-        for zoom in (None, *_ZOOMS):
-            more = [near for t in binding for near in _around(t, zoom)] if zoom else []
-            tilts, rough = tilts + more, np.concatenate((rough, self._rough(np.array(more)) if more else []))
-            edges = search(Orders(tilts, rough, arb(_SKETCH)))[1]
-            binding = {float(edge.t) for edge in edges}
-        # The order of Canonne, Kamath and Steinke is safe from noise in the floats, and is positive.
-        binding.add(float(Orders(tilts, rough, arb(_SKETCH)).first(edges[0].v)[0]))
+        # Between its corners a listed bound is a chord, and says nothing more.
+        binding, near = ([], None) if isinstance(moments, Listed) else self._binding(search)
         chosen = {*map(self._exact_tilt, binding), *(self._corners.values() if moments.quick else ())}
         bounds = {t: bound for t in sorted(chosen) if (bound := self._bound(t)).is_finite() and bound > 0}
         if not any(t > 0 for t in bounds):
             return None
-        return Orders(list(bounds), map(float, bounds.values()), tolerance, bounds.__getitem__)
+        return Orders(list(bounds), map(float, bounds.values()), tolerance, bounds.__getitem__, near)
 
     def edges(self, epsilon: Fraction) -> tuple[Edge, Edge] | None:
         """The pairs of the region that leak most at epsilon."""
@@ -144,26 +151,36 @@ def likely_tilt(moments: Moments, epsilon: float, log_delta: float | None) -> fl
     return best
 
 
-def _outline(region: Region) -> list[Edge]:
-    """Edges in order of epsilon, closer together where the order that binds jumps: at a corner."""
-    edges = [region.edge(arb(4 - x * x).exp().mid()) for x in np.linspace(0, math.sqrt(_DEPTH + 4), _EDGES)]
+def _outline(moments: Moments) -> tuple[list[Edge], Fraction, list[int]]:
+    """Edges in order of epsilon, and a lattice for them: its spacing and places.
+
+    The edges are closer together where the order that binds jumps near a place: at a corner.
+    """
+    tilts = _grid(moments, _ORDERS_PER_OCTAVE)
+    region = Orders.sketch(moments, tilts, _SKETCH)
+    depths = np.linspace(0, math.sqrt(_DEPTH + 4), _EDGES)
+    edges = [region.edge(arb(4 - x * x).exp().mid()) for x in depths]
+    known = np.maximum.accumulate([float(edge.epsilon) for edge in edges])
+    spacing, places = lattice_for(known[-1], np.interp(0, known, [float(e.delta) for e in edges]), _DENSITY)
+    points = np.array(places) * float(spacing)
     for _ in range(_CORNER_SPLITS):
+        passed = np.searchsorted(points, [float(edge.epsilon) for edge in edges])
         jumps = [
-            (a, b) for a, b in pairwise(edges) if b.t > _JUMP * a.t and b.t > _LEAST_JUMP and b.epsilon > 0
+            (a, b)
+            for (a, b), between in zip(pairwise(edges), np.diff(passed), strict=True)
+            if between and b.t > _JUMP * a.t and b.t > _LEAST_JUMP
         ]
         edges += [region.edge((a.v * b.v).sqrt().mid()) for a, b in jumps[:_EDGES]]
         edges.sort(key=lambda edge: -edge.v)
-    return edges
+    return edges, spacing, places
 
 
 @lru_cache(maxsize=32)
 def converted_pair(moments: Moments) -> Law:
     """A pair that dominates every step under a ``quick`` bound: one tangent at each point of a lattice."""
     with precision(working_bits(0)):
-        edges = _outline(Orders.sketch(moments, _grid(moments, _ORDERS_PER_OCTAVE), _SKETCH))
+        edges, spacing, places = _outline(moments)
         known = np.maximum.accumulate([float(edge.epsilon) for edge in edges])
-        body = np.interp(0, known, [float(edge.delta) for edge in edges])
-        spacing, places = lattice_for(known[-1], body, _DENSITY)
         epsilons = np.array(places) * float(spacing)
         t = np.exp(np.interp(epsilons, known, [float(edge.t.log()) for edge in edges]))
         widths = _widths(
@@ -171,13 +188,16 @@ def converted_pair(moments: Moments) -> Law:
         )
         # An order just past the last one listed has no bound, so keep a hair below it.
         t = np.minimum(t, max(float(edge.t) for edge in edges) * (1 - 1e-14))
-        bounds = []
+        bounds, unit, log_bound = [], ball(spacing), cache(lambda own: moments.bound(Fraction(own), _DEPTH))
         for k, near, width in zip(places, t.tolist(), map(arb, widths.tolist()), strict=True):
-            tilt = Fraction(near)
-            u = ball(k * spacing) + tangent_gap(ball(tilt), width)
-            delta = tangent_delta(ball(tilt), moments.bound(tilt, _DEPTH), u, width - u)
-            bounds.append((k, to_float(min(ends(delta)[1], 1), "up")))
+            u = k * unit + tangent_gap(arb(near), width)
+            bounds.append((k, _chance_above(tangent_delta(arb(near), log_bound(near), u, width - u))))
     return connected(spacing, [*bounds, *((-k, delta) for k, delta in bounds)])
+
+
+def _chance_above(value: arb) -> float:
+    """A float that is at least everything in the ball, or else 1."""
+    return math.nextafter(float(value.upper()), 1) if value < 1 else 1.0
 
 
 def _widths(t: Floats, v: Floats, epsilons: Floats) -> Floats:

@@ -23,6 +23,7 @@ from symdp.numeric.cells import Floats
 LEAST_LOG = -300_000.0  # of v, which is about p: below the least delta that symdp returns
 _GREATEST_LOG = 100.0  # of v, which is about rho at most, and that is below 1e33
 _MOST_STEPS = 30_000  # of one search: enough to bisect to the most digits that may be asked for
+_FIRST_STRIDE, _NEAR_STRIDE = 0.25, 0.01  # of a search on a logarithmic scale: from a guess, and from nearby
 _MOST_EXCHANGES = 60  # of the order that binds; a handful is usual
 _FAR = 30.0  # an exponent past which floats must work with logarithms
 _ALONE = 40.0  # a float does not see 1 added to the exponential of this
@@ -88,15 +89,20 @@ def tangent(t: arb, log_bound: arb, u: arb, v: arb) -> Edge:
 
 
 def rising_root(
-    f: Callable[[arb], arb], start: arb, tolerance: arb, limits: tuple[float | arb, float | arb]
+    f: Callable[[arb], arb],
+    start: arb,
+    tolerance: arb,
+    limits: tuple[float | arb, float | arb],
+    stride: float | arb = _FIRST_STRIDE,
 ) -> tuple[arb, arb]:
     """Two points within ``tolerance`` between which f seems to rise through 0, or twice the limit reached.
 
-    It steps outwards from ``start``, and then uses false position, with a bisection whenever that stalls.
+    It steps outwards from ``start``, at first by ``stride``, and then uses false position, with a bisection
+    whenever that stalls.
     """
     x = start.mid()
     fx = f(x).mid()
-    stride = arb(-0.25 if fx > 0 else 0.25)
+    stride = arb(-stride if fx > 0 else stride)
     while True:
         y = (x + stride).mid().max(arb(limits[0])).min(arb(limits[1])).mid()
         if y == x or not y.is_finite():
@@ -128,10 +134,13 @@ def rising_root(
 
 
 class Region(ABC):
-    """The pairs that some bounds on M allow, searched to a relative ``tolerance``."""
+    """The pairs that some bounds on M allow, searched to a relative ``tolerance``.
 
-    def __init__(self, tolerance: arb) -> None:
-        self.tolerance = tolerance.mid()
+    A search starts at the edge ``near``, if that of a like region is known.
+    """
+
+    def __init__(self, tolerance: arb, near: Edge | None = None) -> None:
+        self.tolerance, self._near = tolerance.mid(), near
 
     @abstractmethod
     def first(self, v: arb) -> tuple[arb, arb]:
@@ -166,10 +175,15 @@ class Region(ABC):
 
     def around(self, miss: Callable[[Edge], arb], start: arb) -> tuple[Edge, Edge]:
         """The edges on both sides of where ``miss``, which rises with v, passes 0, in order of epsilon."""
-        low, high = rising_root(
-            lambda x: miss(self.edge(x.exp().mid())), start, self.tolerance * 64, (LEAST_LOG, _GREATEST_LOG)
-        )
-        return self.edge(high.exp().mid()), self.edge(low.exp().mid())
+        edges: dict[arb, Edge] = {}
+
+        def missed(x: arb) -> arb:
+            edges[x] = self.edge(x.exp().mid())
+            return miss(edges[x])
+
+        start, stride = (self._near.v.log(), _NEAR_STRIDE) if self._near else (start, _FIRST_STRIDE)
+        low, high = rising_root(missed, start, self.tolerance * 64, (LEAST_LOG, _GREATEST_LOG), stride)
+        return edges[high], edges[low]
 
     def delta(self, epsilon: arb) -> tuple[arb, tuple[Edge, Edge]]:
         """A proved delta at epsilon, and the two edges that it rests on."""
@@ -205,8 +219,9 @@ class Orders(Region):
         rough: Iterable[float],
         tolerance: arb,
         bound: Callable[[Fraction], arb] | None = None,
+        near: Edge | None = None,
     ) -> None:
-        super().__init__(tolerance)
+        super().__init__(tolerance, near)
         self._tilts, self._bound = tilts, bound
         self._t, self._rough = np.array(tilts, dtype=float), np.fmax(np.fromiter(rough, float), 1e-300)
         self._own = np.array([max(t, -1 - t) for t in tilts], dtype=float)
