@@ -16,6 +16,7 @@ from symdp.accounting.laws.base import Law, as_ball
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.offers import FARTHEST
+from symdp.accounting.laws.region import rising_root
 from symdp.accounting.laws.selection import Runs
 from symdp.mechanisms.base import Aim, Plan
 from symdp.numeric.balls import ball, ends, precision
@@ -26,6 +27,12 @@ from symdp.numeric.turns import cached_property
 DEPTH = Fraction(1, 10**20)
 """A pair drawn from a privacy curve follows it down to this delta, and leaves that as mass at infinity."""
 
+SHIFT_DIGITS = 10
+"""Of the deltas that bound what selection adds to the loss, and of the search for the best of them."""
+
+_GUESSES = 3  # of that best point, each at the delta that the one before it asks for
+_BALANCE_NATS = 200  # it is sought this far below its greatest value: a step within the limits leaks more
+_FAR_BELOW = 1e-3  # of the delta that is sought: a smaller one need not be found
 _DEEPEST = Fraction(1, 10**100)  # of such a pair, however small the plan's own mass at infinity is
 DENSITY = 100  # each corner of such a pair costs a point of the curve
 _CURVE_DIGITS = 6  # the lattice of the pair loses more than this
@@ -68,6 +75,35 @@ class Inner:
     def proved(self, quantity: sides.Quantity, given: Extended, add: bool, digits: int) -> Extended:
         """A value that is not below the true one."""
         return sides.proved(self.plan, sides.Query(quantity, given, _direction(add), digits)).upper
+
+    def balance(self, odds: arb, add: bool) -> list[tuple[Fraction, Fraction]]:
+        """Proved points (epsilon, delta), of which some are next to where e^epsilon = 1 + odds delta.
+
+        That place is found on the curve of the dominating pairs, whose points share their work. Only then
+        are the other routes asked, and followed if one of them is better there.
+        """
+        solver, points = Solver(self.composition, _direction(add), SHIFT_DIGITS), []
+
+        def excess(log_epsilon: arb, every_route: bool = False) -> arb:
+            epsilon = Fraction(float(log_epsilon.exp()))
+            enough = Fraction(float(_FAR_BELOW * ball(epsilon).expm1() / odds))
+            found = solver.delta(epsilon, enough)
+            if every_route:
+                query = sides.Query("delta", epsilon, _direction(add), SHIFT_DIGITS, enough)
+                found = sides.proved(self.plan, query, found)
+            points.append((epsilon, Fraction(found.upper)))
+            return (ball(epsilon) / (odds * ball(max(found.upper, enough))).log1p()).log().mid()
+
+        guess = top = odds.log1p()
+        for _ in range(0 if solver.directions[0].beyond(Fraction(0)) else _GUESSES):
+            window = solver.directions[0].guess(min(float((guess.expm1() / odds).log()), -1))
+            guess = top.min(ball(sum(window, Fraction(0)) / 2))
+        limits, tolerance = (top.log() - _BALANCE_NATS, top.log()), arb(10) ** -SHIFT_DIGITS
+        place = rising_root(excess, guess.log(), tolerance, limits)[1]
+        # The excess has a slope of at least 1, so the better route has its root within that stride.
+        if not self.plan.tight and (stride := excess(place, True) - excess(place)) > tolerance:
+            rising_root(lambda x: excess(x, True), place, tolerance, limits, stride.min(arb(1)).mid())
+        return points
 
     def deltas(self, epsilons: Sequence[Fraction], add: bool) -> list[Fraction]:
         """Upper bounds on many deltas, from the dominating pairs."""

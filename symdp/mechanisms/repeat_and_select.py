@@ -9,11 +9,10 @@ from functools import lru_cache
 import numpy as np
 from flint import arb
 
-from symdp.accounting.inner import DENSITY, DEPTH, Inner, only_law, selected_law
+from symdp.accounting.inner import DENSITY, DEPTH, SHIFT_DIGITS, Inner, only_law, selected_law
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.dots import dominating
 from symdp.accounting.laws.moments import Moments
-from symdp.accounting.laws.region import rising_root
 from symdp.accounting.laws.selection import Runs, binomial_shift, selected_bound
 from symdp.errors import InputError
 from symdp.mechanisms.around import AroundPlan
@@ -27,7 +26,6 @@ from symdp.numeric.turns import cached_property
 
 LEAST_MEAN, GREATEST_MEAN = 1 + Fraction(1, 10**9), Fraction(10**12)
 _GUARD_BITS = 400  # half of the bits go into the odds, which may be as small as 1e-29
-_SHIFT_DIGITS = 8  # the search for the best shift stops here: any shift that it passes is proved
 _TILTS = 2.0 ** (np.arange(-16, 64) / 4)  # among which a Renyi bound looks for its best order
 
 
@@ -153,26 +151,17 @@ class _Selection(Moments):
         return self._shifts[add]
 
     def _best_shift(self, add: bool) -> Fraction:
-        def delta(epsilon: Fraction) -> Fraction:
-            return Fraction(self.inner.proved("delta", epsilon, not add, _SHIFT_DIGITS + 2))
-
-        distance = delta(Fraction(0))
         if self.runs.poisson:
-            return self.runs.mean * distance
-        if self.runs.mean == 1 or not distance:
+            return self._poisson_shift(Fraction(0), add)
+        if self.runs.mean == 1 or not self.inner.composition.laws:
             return Fraction(0)
         with precision(_GUARD_BITS):
-            odds, shape, seen = self.runs.odds(), ball(self.runs.shape), []
+            odds, shape = self.runs.odds(), ball(self.runs.shape)
+            points = self.inner.balance(odds, not add)
+            return min(Fraction(ends(binomial_shift(shape, odds, ball(x), ball(y)))[1]) for x, y in points)
 
-            def excess(log_epsilon: arb) -> arb:
-                epsilon = Fraction(float(log_epsilon.exp()))
-                bound = ball(delta(epsilon))
-                seen.append(Fraction(ends(binomial_shift(shape, odds, ball(epsilon), bound))[1]))
-                return 1 - (odds * bound).log1p() / ball(epsilon)
-
-            top = (odds * ball(distance)).log1p().log()
-            rising_root(excess, top - 0.5, arb(10) ** -_SHIFT_DIGITS, (top - 60, top))
-        return min(seen)
+    def _poisson_shift(self, epsilon: Fraction, add: bool) -> Fraction:
+        return self.runs.mean * Fraction(_inner_delta(self.inner, epsilon, not add))
 
     @cached_property
     def pair(self) -> Law:
@@ -226,14 +215,20 @@ class _Selection(Moments):
 
     def bound(self, t: Fraction, nats: float) -> arb:
         add, own, mean = t < 0, max(t, -1 - t), self.runs.mean
-        at, shift = max(own, self._corners[add]), self.shift(add)
+        at = max(own, self._corners[add])
         if self.runs.poisson:
             # t y' - (1 + t) y is at most t times the delta at log(1 + 1/t).
             epsilon = Fraction(to_float(ends(ball(1 / at).log1p())[0], "down"))
-            shift = mean * Fraction(self.inner.proved("delta", epsilon, not add, _SHIFT_DIGITS + 2))
-        none = ball(-mean).exp() if self.runs.poisson else arb(0)
+            shift, none = self._poisson_shift(epsilon, add), ball(-mean).exp()
+        else:
+            shift, none = self.shift(add), arb(0)
         inner = self.inner.moments.bound(-1 - at if add else at, nats)
         return selected_bound(ball(mean), none, ball(at), ball(shift), inner) * ball(own / at)
+
+
+@lru_cache(maxsize=256)
+def _inner_delta(inner: Inner, epsilon: Fraction, add: bool) -> Extended:
+    return inner.proved("delta", epsilon, add, SHIFT_DIGITS)
 
 
 @lru_cache(maxsize=32)
