@@ -161,7 +161,8 @@ class _Selection(Moments):
             return min(Fraction(ends(binomial_shift(shape, odds, ball(x), ball(y)))[1]) for x, y in points)
 
     def _poisson_shift(self, epsilon: Fraction, add: bool) -> Fraction:
-        return self.runs.mean * Fraction(_inner_delta(self.inner, epsilon, not add))
+        # At 0 both directions are the total variation distance.
+        return self.runs.mean * Fraction(_inner_delta(self.inner, epsilon, bool(epsilon) and not add))
 
     @cached_property
     def pair(self) -> Law:
