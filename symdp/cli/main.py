@@ -1,5 +1,6 @@
 """The ``symdp`` command: finds the subcommands and turns errors into exit statuses."""
 
+import gc
 import importlib
 import io
 import pkgutil
@@ -13,6 +14,9 @@ from symdp.cli.guards import check_arguments
 from symdp.cli.render import Status
 from symdp.errors import NotCertified, SymdpError
 from symdp.inputs.files import watched
+
+# At Python's 700, looking for cycles takes a fifth of the time of reading a long log.
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class _Commands(click.Group):
@@ -68,4 +72,5 @@ def main() -> None:
     # A console that cannot show a Greek letter or a user's label gets an escape, not a crash.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     cli(prog_name="symdp")

@@ -77,11 +77,11 @@ def parse_document(text: str, path: object, toml: bool = False) -> Any:
     kind = "TOML" if toml else "JSON"
     if not text.strip():
         raise InputError(f"{path}: the file is empty.")
-    text = re.sub(r"\r\n?", "\n", text)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
         if toml:
             return tomllib.loads(text, parse_float=str)
-        return json.loads(text, parse_float=str, parse_constant=str, object_pairs_hook=_unique_keys)
+        return _JSON.decode(text)
     except (json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(
             f"{path}: not valid {kind}: {error}.{_likely_cause(text, str(error), toml)}"
@@ -124,6 +124,9 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise InputError(f"the key {shown(key)} is given twice. Keep one.")
         table[key] = value
     return table
+
+
+_JSON = json.JSONDecoder(parse_float=str, parse_constant=str, object_pairs_hook=_unique_keys)
 
 
 def validate(model: type[SectionT], data: object, source: object) -> SectionT:

@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from symdp.errors import InputError
 from symdp.inputs import documents, tables
@@ -28,6 +28,7 @@ VERSION = 1
 # Selection among sampled runs is 3 lists deep, and the work can multiply with each.
 MAX_DEPTH = 8
 MAX_BYTES = 5 * documents.MAX_BYTES  # room for a plan at the limit of distinct steps
+_LAYOUTS = 64  # a long file repeats a few lists of keys
 _LOG_SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".jsonl", ".ndjson")
 
 
@@ -90,8 +91,7 @@ def plan_from_json(
         return plan if spec.group_size is None else plan.grouped(spec.group_size)
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(NamedTuple):
     """An entry whose kind and keys are checked. Its ``mechanisms``, if it has any, are entries too."""
 
     where: str
@@ -126,19 +126,32 @@ def _parameters(kind: type) -> Mapping[str, inspect.Parameter]:
 def _kind_and_values(entry: object) -> tuple[type[Mechanism], dict[str, Any]]:
     if not isinstance(entry, dict):
         raise InputError(f'this should be a table such as {{"kind": "gaussian", ...}}, not {shown(entry)}.')
-    kind = next((value for key, value in entry.items() if plain_name(str(key)) == "kind"), None)
-    if kind is None:
+    keys = tuple(entry)
+    if (kind := entry.get(_kind_key(keys))) is None:
         raise InputError(f"the key 'kind' is missing. Add one of: {', '.join(kinds())}.")
-    mechanism = kinds().get(spelled := plain_name(str(kind))) or _spellings().get(spelled)
+    mechanism, names = _layout(str(kind), keys)
+    return mechanism, {name: entry[key] for name, key in names.items()}
+
+
+@lru_cache(maxsize=_LAYOUTS)
+def _kind_key(keys: tuple[str, ...]) -> str | None:
+    return next((key for key in keys if plain_name(str(key)) == "kind"), None)
+
+
+@lru_cache(maxsize=_LAYOUTS)
+def _layout(kind: str, keys: tuple[str, ...]) -> tuple[type[Mechanism], dict[str, str]]:
+    """The mechanism of an entry with these keys, and the key under which it has each value."""
+    mechanism = kinds().get(spelled := plain_name(kind)) or _spellings().get(spelled)
     if mechanism is None:
-        raise InputError(f"kind = {shown(kind)} is not known. {suggestion(str(kind), kinds())}")
+        raise InputError(f"kind = {shown(kind)} is not known. {suggestion(kind, kinds())}")
     parameters = _parameters(mechanism)
-    values = match_keys(entry, dict.fromkeys(["kind", "count", "relation", "group_size", *parameters], ()))
-    del values["kind"]
+    known = dict.fromkeys(["kind", "count", "relation", "group_size", *parameters])
+    names = match_keys({key: key for key in keys}, known)
+    del names["kind"]
     for name, parameter in parameters.items():
-        if parameter.default is parameter.empty and name not in values:
+        if parameter.default is parameter.empty and name not in names:
             raise InputError(f"the key {name!r} is missing. Add it.")
-    return mechanism, values
+    return mechanism, names
 
 
 def _default_relations(entries: list[_Entry]) -> Iterator[object]:
@@ -147,7 +160,8 @@ def _default_relations(entries: list[_Entry]) -> Iterator[object]:
         own = _parameters(entry.kind).get("relation")
         if entry.values.get("relation") is None:
             yield own and own.default
-            yield from _default_relations(entry.values.get("mechanisms", []))
+            if "mechanisms" in entry.values:
+                yield from _default_relations(entry.values["mechanisms"])
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,6 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
@@ -17,13 +15,21 @@ MEGABYTE = 1_000_000
 logging.getLogger(UnicodeDammit.__module__).addHandler(logging.NullHandler())
 
 
-@contextmanager
-def located(where: object) -> Iterator[None]:
-    """Start the message of a refusal with the place in a file that caused it."""
-    try:
-        yield
-    except (InputError, Unsupported) as error:
-        raise type(error)(f"{where}: {error}") from error
+class located:
+    """Start the message of a refusal with the place in a file that caused it.
+
+    A class, since a long file enters it for every row, and a generator takes four times as long.
+    """
+
+    def __init__(self, where: object) -> None:
+        self._where = where
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error and isinstance(error, InputError | Unsupported):
+            raise type(error)(f"{self._where}: {error}") from error
 
 
 def check_size(path: object, size: int, limit: int) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from symdp.errors import InputError
+from symdp.errors import InputError, Unsupported
 from symdp.inputs.tables.json_rows import JsonSource
-from symdp.inputs.tables.records import Headings, Records
+from symdp.inputs.tables.records import Headings, Record, Records
 from symdp.inputs.tables.rows import Source
 from symdp.inputs.text import located
 from symdp.mechanisms.base import Plan
@@ -40,28 +40,40 @@ def read_log(path: str, text: str, given: Mapping[str, object], warn: Callable[[
     return plan
 
 
+def _checked(value: object, name: str, row: Record, key: str) -> Any:
+    """A cell's value as the setting ``name``. Its place is put in words only if it is refused."""
+    try:
+        return READERS[name](value, name)
+    except (InputError, Unsupported):
+        with located(row.where(key)):
+            raise
+
+
 def _columns(table: Records, name: str, flagged: bool) -> dict[str, list[Any]]:
     """Every column that means ``name`` and has a value, by heading, with None for an empty cell."""
     columns: dict[str, list[Any]] = {}
     for key in (key for key in table.columns if key.partition(" ")[0] == name):
         heading, texts, values, errors = table.columns[key], table.texts(key), {}, []
         first_rows = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
+        read = (
+            Record.whole
+            if name in WHOLE_NUMBERS
+            else Record.text
+            if name in (*WORDS, "seed")
+            else Record.number
+        )
         for text, position in reversed(first_rows.items()):
-            row = table[position]
-            read = (
-                row.whole if name in WHOLE_NUMBERS else row.text if name in (*WORDS, "seed") else row.number
-            )
+            if name in ("step", "epoch") and (number := _OUT_OF.fullmatch(text)):
+                values[text] = int(number[1])
+                continue
+            row = Record(table, position)
             try:
-                if name in ("step", "epoch") and (number := _OUT_OF.fullmatch(text)):
-                    values[text] = int(number[1])
-                elif _BLANK.fullmatch(text):
+                if _BLANK.fullmatch(text):
                     continue
-                elif name in ("epoch", *LENGTHS) and _UNCOUNTED.fullmatch(text):
+                if name in ("epoch", *LENGTHS) and _UNCOUNTED.fullmatch(text):
                     table.notes.append(f"{row.where(key)}: {shown(text)} is read as an empty cell.")
                 else:
-                    value = read(key)
-                    with located(row.where(key)):
-                        values[text] = READERS[name](value, name)
+                    values[text] = _checked(read(row, key), name, row, key)
             except InputError as error:
                 if name != "sampling":
                     errors.append(error)

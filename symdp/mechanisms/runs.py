@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from symdp.errors import InputError, Unsupported
@@ -273,8 +273,8 @@ class Run:
     @classmethod
     def read(cls, settings: Mapping[str, object]) -> "Run":
         """The run that ``settings`` describe. Keys that are not in ``HEADINGS`` are left to the caller."""
-        given = {name: settings.get(name) for name in READERS}
-        return cls(**{name: READERS[name](value, name) for name, value in given.items() if value is not None})
+        given = [name for name in READERS if settings.get(name) is not None]
+        return cls(**{name: READERS[name](settings[name], name) for name in given})
 
     @classmethod
     def reported(cls, settings: Mapping[str, object]) -> "Run":
@@ -317,11 +317,23 @@ class Run:
                     f"batch_size = {exact_text(batch)} is above dataset_size, and a batch cannot be larger "
                     f"than the data set. Give {size} or less."
                 )
-            read_rate(batch / size, "batch_size / dataset_size")
+            read_rate(self.rate, "batch_size / dataset_size")
         if self.steps is not None and self.epochs is not None:
             raise InputError("give steps or epochs, but not both.")
         self.sampling.check(self)
         whole(self.count or 0, "steps (from epochs)", 0, MAX_STEPS)
+
+    def __hash__(self) -> int:
+        # Hashing a Fraction inverts its denominator, which would be most of the time of a long log.
+        noise, rate, batch = self.noise_multiplier or 0, self.sample_rate or 0, self.batch_size or 0
+        ratios = noise.as_integer_ratio(), rate.as_integer_ratio(), batch.as_integer_ratio()
+        return hash((ratios, self.dataset_size, self.steps))
+
+    def quickly(self, noise_multiplier: Fraction | None, steps: int | None = None) -> "Run":
+        """A copy with this noise and length, which have been read. No check depends on them. Internal."""
+        copy = object.__new__(Run)
+        vars(copy).update(vars(self), noise_multiplier=noise_multiplier, steps=steps, epochs=None)
+        return copy
 
     def but(self, **changes: object) -> "Run":
         """This run with other settings. A rate replaces the sizes, and steps the epochs, and the reverse."""
@@ -330,7 +342,7 @@ class Run:
         dropped = {other: None for name in changes for other in rivals.get(name, ())}
         return Run.read(vars(self) | dropped | changes)
 
-    @property
+    @cached_property
     def rate(self) -> Fraction | None:
         """``sample_rate``, or ``batch_size`` over ``dataset_size``."""
         if self.batch_size and self.dataset_size:
@@ -360,6 +372,12 @@ class Run:
         """The epochs of that many batches that the run begins; 1 if it has no length."""
         return 1 if self.count is None else -(-self.count // self.batches)
 
+    def step(self, relation: str | None) -> tuple[Mechanism, int]:
+        """The mechanism for one record, and how often it is repeated. Internal."""
+        if self.noise_multiplier is None:
+            raise InputError("noise_multiplier is missing. Give it.")
+        return self.sampling.step(self, relation=relation) if relation else self.sampling.step(self)
+
     def plan(self, beside: Composable | None = None) -> Plan:
         """What the run does, composed with other mechanisms ``beside`` it.
 
@@ -367,13 +385,11 @@ class Run:
         length is one step, and a missing rate under Poisson sampling is 1. A person is in both
         parts, so a ``group_size`` that either states holds for the other too.
         """
-        if self.noise_multiplier is None:
-            raise InputError("noise_multiplier is missing. Give it.")
         if beside is None and not self.group_size:
-            return Plan([self.sampling.step(self, **({"relation": self.relation} if self.relation else {}))])
+            return Plan([self.step(self.relation)])
         others = Plan() if beside is None else compose(beside)
         relation = self.relation or next((step.relation for step, _ in others.steps if step.relation), None)
-        step = self.sampling.step(self, **({"relation": relation} if relation else {}))
+        step = self.step(relation)
         if (
             (self.group_size or others.group_size) > 1
             and self.sample_rate

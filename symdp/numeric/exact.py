@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import TypeAlias
 
 from symdp.errors import InputError
@@ -27,6 +28,7 @@ _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _DECIMAL = re.compile(
     rf"[+-]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE](?P<exponent>[+-]?[0-9]+))?"
 )
+_PLAIN = re.compile(r"([0-9]{1,50})(?:(?:\.([0-9]{1,50}))?(?:e-([0-9]{1,3}))?|/([1-9][0-9]{0,50}))")
 _INFINITY = re.compile(r"\+?inf(inity)?", re.IGNORECASE)
 
 
@@ -43,8 +45,8 @@ def exact(value: object, name: str) -> Fraction:
     # A long schedule reads hundreds of thousands of numbers, nearly all of these types.
     if type(value) is Fraction and type(value.numerator) is type(value.denominator) is int:
         return value
-    if type(value) is float and math.isfinite(value):
-        return Fraction(*Decimal(repr(value)).as_integer_ratio())
+    if (type(value) is float or type(value) is str) and (plain := _plain(value)) is not None:
+        return plain
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return Fraction(int(value.numerator), int(value.denominator))
     if isinstance(value, bool) or not isinstance(value, str | Decimal | numbers.Real):
@@ -58,6 +60,15 @@ def exact(value: object, name: str) -> Fraction:
     if denominator == 0:
         raise InputError(f"{name} = {shown(text)} divides by zero. Give a denominator above 0.")
     return numerator / denominator if slash else numerator
+
+
+@lru_cache(maxsize=64)  # one setting of a schedule usually stays while another moves
+def _plain(value: float | str) -> Fraction | None:
+    """The value of a short decimal or fraction as a program writes it, or None for any other form."""
+    if (match := _PLAIN.fullmatch(str(value))) is None:
+        return None
+    whole_part, decimals, exponent, bottom = match.groups("")
+    return Fraction(int(whole_part + decimals), int(bottom or 10 ** (len(decimals) + int(exponent or 0))))
 
 
 def _decimal(part: str, text: str, name: str) -> Fraction:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from fractions import Fraction
 from typing import Any
 
@@ -56,8 +57,7 @@ def _word(value: object) -> str:
 
 def run_flags(run: Run) -> list[str]:
     """The flags of a run, without those that repeat a default."""
-    default = vars(Run())
-    return flags({name: value for name, value in vars(run).items() if value != default[name]})
+    return flags({own.name: value for own in fields(Run) if (value := getattr(run, own.name)) != own.default})
 
 
 def run_of(plan: Plan) -> Run | None:

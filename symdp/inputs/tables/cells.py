@@ -18,6 +18,7 @@ _TO_ASCII = str.maketrans(
 )
 _WRAPPING = re.compile(r'="(.*)"|\'(.*)')
 _AMBIGUOUS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_PLAIN_DECIMAL = re.compile(r"[0-9]{1,50}\.[0-9]{1,50}(?:e-[0-9]+)?")  # as a program writes it
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[-. ]+[^\W\d]{3,4}\.?|[^\W\d]{3,4}[-. ]+\d{1,4}")
 
 
@@ -79,6 +80,8 @@ def number(text: str, settle: Callable[[], Mark | None], *, whole: bool = False)
     """
     if text.isascii() and text.isdecimal() and len(text) < 100:
         return Fraction(int(text))
+    if _PLAIN_DECIMAL.fullmatch(text) and not _AMBIGUOUS.fullmatch(text):
+        return exact(text, "the value")
     marks = _marks(text)
     if not marks:
         raise InputError(_why_not(text))

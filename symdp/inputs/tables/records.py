@@ -82,8 +82,10 @@ class Record(NamedTuple):
     def number(self, name: str, check: Callable[[Fraction, str], Fraction] | None = None) -> Fraction:
         """The cell's exact value. ``check`` is a reader of ``symdp.numeric.exact``, such as ``positive``."""
         value = self.table.value(name, self.position, whole=False)
+        if check is None:
+            return value
         with located(self.where(name)):
-            return value if check is None else check(value, name)
+            return check(value, name)
 
     def whole(self, name: str) -> int:
         """The cell as a whole number. Here 1,234 needs no other evidence, as 1.234 is not whole."""
@@ -125,7 +127,7 @@ class Records:
         return map(partial(Record, self), range(len(self)))
 
     def __getitem__(self, position: int) -> Record:
-        return Record(self, range(len(self))[position])
+        return Record(self, range(len(self.lines))[position])
 
     def __contains__(self, name: str) -> bool:
         return name in self.columns

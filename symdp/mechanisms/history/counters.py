@@ -72,8 +72,11 @@ def count_epochs(epochs: Column, progress: bool) -> list[Fraction]:
     An epoch's number counts all of it, and epoch 0 is an epoch. The numbering starts again where it falls.
     """
     start = Fraction(-1 if not progress and 0 in epochs else 0)
-    spans, last = [], start
+    spans, last, nothing = [], start, Fraction(0)
     for epoch in epochs:
-        spans.append(Fraction(0) if epoch is None else epoch - (last if epoch >= last else start))
-        last = last if epoch is None else Fraction(epoch)
+        if epoch is None or epoch is last:
+            spans.append(nothing)
+        else:
+            spans.append(epoch - (last if epoch >= last else start))
+            last = epoch if isinstance(epoch, Fraction) else Fraction(epoch)
     return spans

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Any
 
 from symdp.errors import InputError
-from symdp.mechanisms.base import MAX_DISTINCT
+from symdp.mechanisms.base import MAX_DISTINCT, read_noise
 from symdp.mechanisms.history.log import WORDS, Log, filled
 from symdp.mechanisms.runs import POISSON, Run
 from symdp.numeric.exact import shown
@@ -31,22 +31,27 @@ def row_runs(log: Log) -> list[Run]:
     if log.columns["dataset_size"].keys() & {"n", "N"}:
         log.note("the column n is read as dataset_size. If it counts steps, rename it to 'count'.")
     runs: list[Run] = []
-    known: dict[tuple[Any, ...], Run] = {}
     distinct: dict[Run, Run] = {}
-    for values, rows in groupby(zip(*settings.values(), strict=True)):
-        if values not in known:
-            try:
-                run = _run(log, dict(zip(settings, values, strict=True)) | words)
-            except InputError as error:
-                raise log.refusal(str(error), len(runs)) from error
-            known[values] = distinct.setdefault(run, run)
+    rest: list[Any] = []
+    for row, (noise, *others) in enumerate(zip(*settings.values(), strict=True)):
+        if others == rest and noise is runs[-1].noise_multiplier:
+            runs.append(runs[-1])
+            continue
+        try:
+            # A scheduler changes the noise in every row, and no other setting depends on it.
+            if others == rest:
+                run = runs[-1].quickly(read_noise(noise))
+            else:
+                run, rest = _run(log, dict(zip(settings, (noise, *others), strict=True)) | words), others
+        except InputError as error:
+            raise log.refusal(str(error), row) from error
+        runs.append(distinct.setdefault(run, run))
         if len(distinct) > MAX_DISTINCT:
             raise log.refusal(
                 f"the log is past the limit of {MAX_DISTINCT:,} distinct settings. Round noise "
                 "multipliers down and rates up to fewer digits: that merges steps and stays safe.",
-                len(runs),
+                row,
             )
-        runs += [known[values]] * len(list(rows))
     return runs
 
 
@@ -54,8 +59,9 @@ def complete_rows(log: Log) -> list[bool]:
     """Whether each row has its own noise and rate, as far as the log has them. A validation row has not."""
     complete = [True] * len(log.rows)
     for name in ("noise_multiplier", "sample_rate" if log.columns["sample_rate"] else "batch_size"):
-        for row, cells in enumerate(zip(*log.columns[name].values(), strict=True)):
-            complete[row] &= any(cell is not None for cell in cells)
+        has = ([cell is not None for cell in column] for column in log.columns[name].values())
+        for row, cells in enumerate(zip(*has, strict=True)):
+            complete[row] &= any(cells)
     return complete
 
 
@@ -121,7 +127,7 @@ def _safest(log: Log, name: str) -> list[Any]:
 def _drop_drawn_sizes(log: Log, settings: dict[str, list[Any]]) -> None:
     """Batch sizes that vary around the stated rate are the ones drawn, and are not a second rate."""
     rates, batches, sizes = (settings[name] for name in ("sample_rate", "batch_size", "dataset_size"))
-    changes = sum(before != after for before, after in pairwise(batches))
+    changes = sum(before is not after and before != after for before, after in pairwise(batches))
     if sizes[0] is None or changes <= max(len(batches) / 2, _MOST_SCHEDULED_CHANGES):
         return
     expected = sum(float(rate * size) for rate, size in zip(rates, sizes, strict=True) if rate)
@@ -151,7 +157,7 @@ def _run(log: Log, values: dict[str, Any]) -> Run:
                 "no column for sample_rate. Add one (1 for no sampling), or batch_size and dataset_size, or "
                 "give them as flags."
             )
-        return Run.read(values | {"sample_rate": min(rate * joined, 1)})
+        return Run.read(values | {"sample_rate": min(rate * joined, 1) if joined > 1 else rate})
     run = Run.read(values | {"batch_size": batch, "dataset_size": size})
     if rate is None or rate == run.share:
         return run

@@ -3,9 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -48,7 +48,9 @@ def plan_of(log: Log) -> Plan:
     for note in (*runs[0].notes(), *runs[-1].notes()):
         log.note(note)
     try:
-        return Plan(step for run in runs for step in run.plan().steps)
+        if runs[0].group_size:
+            return Plan(step for run in runs for step in run.plan().steps)
+        return Plan(step for run in runs if (step := run.step(run.relation))[1])
     except InputError as error:
         raise log.refusal(str(error)) from error
 
@@ -64,6 +66,18 @@ def _phases(log: Log) -> list[Run]:
     tally.meet_lengths()
     tally.note_limits()
     return tally.phases()
+
+
+def _repeats(column: Sequence[Any]) -> bool:
+    return any(before is after for before, after in pairwise(column)) or len(set(column)) < len(column)
+
+
+def _exact_sum(ratios: Iterable[tuple[int, int]]) -> Fraction:
+    """The sum of many numerators over few denominators."""
+    tops: Counter[int] = Counter()
+    for top, bottom in ratios:
+        tops[bottom] += top
+    return sum((Fraction(top, bottom) for bottom, top in tops.items()), Fraction(0))
 
 
 class _Tally:
@@ -87,7 +101,7 @@ class _Tally:
         self.heading, self.counts, self.restarts = best.heading, best.counts, best.restarts
         self.stated, self.trusted = bool(stated), bool(stated or real)
         # Steps that only number the epochs' rows are no count of them.
-        self.counted = self.trusted and (max(self.counts) > 1 or len(set(epochs)) < len(epochs))
+        self.counted = self.trusted and (max(self.counts) > 1 or _repeats(epochs))
         if len({sum(each.counts) for each in rivals}) > 1:
             log.note(f"the columns that count steps differ. {shown(best.heading)} has the most, and is used.")
         for calls in (each for each in numbered if each not in real and self.trusted):
@@ -162,13 +176,19 @@ class _Tally:
         """The sum of ``counts`` for each setting."""
         totals: Counter[Run] = Counter()
         for start, end in pairwise([0, *self.changes, len(self.runs)]):
-            totals[self.runs[start]] += sum(counts[start:end])
+            totals[self.runs[start]] = totals.get(self.runs[start], 0) + sum(counts[start:end])
         return totals
+
+    @cached_property
+    def _rates(self) -> list[tuple[int, int]]:
+        """The numerator and the denominator of each row's rate."""
+        return [(run.rate or 0).as_integer_ratio() for run in self.runs]
 
     def _epochs_in(self, counts: Sequence[int]) -> float | Fraction:
         """The most epochs that the steps of the first rows can be: a loader may drop its last batch."""
-        totals = self._totals(counts).items()
-        return sum(Fraction(n, math.floor(1 / run.rate)) if run.rate else math.inf for run, n in totals)
+        if not all(top for top, _ in self._rates):
+            return math.inf
+        return _exact_sum((n, bottom // top) for n, (top, bottom) in zip(counts, self._rates, strict=False))
 
     def _covers(self, counts: Sequence[int], epochs: Fraction) -> bool:
         return self._epochs_in(counts) >= epochs * _SHORT_EPOCH
@@ -238,7 +258,8 @@ class _Tally:
 
     def _note_rounding(self, heading: str, epochs: Fraction) -> None:
         """Say so if the steps make these epochs only because each may be short."""
-        if sum((run.rate or 1) * steps for run, steps in self._totals(self.counts).items()) < epochs:
+        rows = zip(self.counts, self._rates, strict=True)
+        if _exact_sum((n * (top or 1), bottom) for n, (top, bottom) in rows) < epochs:
             self.log.note(
                 f"the {sum(self.counts):,} steps are slightly under what {shown(heading)} gives. "
                 "They are believed, since a loader may drop the last batch of an epoch."
@@ -301,9 +322,9 @@ class _Tally:
 
     def note_limits(self) -> None:
         """Say so if the log ends before a limit on the run's length. The run may have stopped early."""
-        reached = {"steps": sum(self.counts), "epochs": self._epochs_in(self.counts) / _SHORT_EPOCH}
-        for unit, done in reached.items():
+        for unit in ("steps", "epochs"):
             for heading, cells in self.log.columns[f"max_{unit}"].items():
+                done = sum(self.counts) if unit == "steps" else self._epochs_in(self.counts) / _SHORT_EPOCH
                 if done < (limit := max(filter(None, cells), default=0)):
                     self.log.note(
                         f"the log ends before {shown(heading)}. If the run went on to it, give "
@@ -326,4 +347,4 @@ class _Tally:
                         end,
                     )
                 totals[run] += steps + (-steps % run.batches if end < rows else 0)
-        return [replace(run, steps=steps, epochs=None) for run, steps in totals.items()]
+        return [run.quickly(run.noise_multiplier, steps) for run, steps in totals.items()]
