@@ -202,15 +202,17 @@ def epsilon_curve(
     counts = [whole(value, "repeats", 0, MAX_STEPS) for value in read_points(repeats, "repeats")]
     target, digits, direction = probability(delta, "delta"), digit_count(digits), read_direction(direction)
     once = as_plan(plan)
-    once.repeat(max(counts, default=0))
-    if not once.tight and any(step.moments() for step, _ in once.unwrapped()):
+    if max(counts, default=0) * sum(own for _, own in once.steps) > MAX_STEPS:
+        once.repeat(max(counts))  # refuses
+    tight = once.tight
+    if not tight and any(step.moments() for step, _ in once.unwrapped()):
         # Such steps are added up before they are turned into a pair, so the counts share no work.
         query = Query("epsilon", target, direction, digits)
         return _one_by_one([(once.repeat(count), query) for count in counts], progress)
     found: dict[int, Enclosure] = {}
     for count, bounds in many.epsilons(composition_of(once), counts, target, direction, digits):
-        whole_plan, query, lower = once.repeat(count), Query("epsilon", target, direction, digits), None
-        if not whole_plan.tight:
+        query, lower = Query("epsilon", target, direction, digits), None
+        if not (tight or (whole_plan := once.repeat(count)).tight):
             bounds = proved(whole_plan, query, bounds)
             lower = _attained_epsilon(whole_plan, query, bounds)
         found[count] = two_sided(bounds, lower, digits)

@@ -19,7 +19,7 @@ from symdp.accounting.engine.solve import log_of
 from symdp.accounting.sides import Quantity, Query, composition_of, proved
 from symdp.mechanisms import Gaussian, Laplace, Mechanism, Plan
 from symdp.mechanisms.base import LEAST_NOISE, LEAST_RATE, MAX_DISTINCT, MAX_STEPS, MOST_NOISE
-from symdp.mechanisms.schedules import LEAST_JOINED, condensed
+from symdp.mechanisms.schedules import LEAST_JOINED, Steps, condensed
 from symdp.numeric.balls import ball, ends, precision
 from symdp.numeric.digits import to_decimal, to_float
 from symdp.numeric.exact import Extended, exact, nonnegative_or_infinite, probability
@@ -110,7 +110,8 @@ class Tally:
     def __init__(self, relation: str) -> None:
         self.relation = relation
         self.steps: Counter[Mechanism] = Counter()
-        self._later: Counter[Mechanism] = Counter()
+        self._new: Counter[Mechanism] = Counter()
+        self._later: list[tuple[Counter[Mechanism], Steps]] = []
         self._plan: Plan | None = None
         self._run: GrowingRun | None = None
         self._asked: tuple[Extended, int] | None = None
@@ -125,7 +126,7 @@ class Tally:
             self.steps[step] += count
             self._plan = self._answer = None
             if self._run:
-                self._later[step] += count
+                self._new[step] += count
 
     @property
     def plan(self) -> Plan:
@@ -149,18 +150,31 @@ class Tally:
         steps = self.steps
         if len(steps) < LEAST_JOINED or steps.total() > MAX_STEPS or no_privacy(self.relation) in steps:
             return None
-        if self._run is None or self._run.outgrown or len(self._later) > _LATER_SHARE * len(self.steps):
-            self._run, self._later = None, Counter()
+        added = len(self._new) + sum(len(block) for block, _ in self._later)
+        if self._run is None or self._run.outgrown or added > _LATER_SHARE * len(self.steps):
+            self._run, self._new, self._later = None, Counter(), []
             if not self.plan.tight:
                 return None
             self._run = GrowingRun(composition_of(self.plan), delta, digits)
-        later = condensed(list(self._later.items()), least=2)
+        later = self._blocks()
         if not all(step.tight and not step.stands_for() for step, _ in later):
             self._run = None
             return None
         laws = ((law, count) for step, count in later if (law := step.law()) is not None)
         bounds = self._run.epsilon(Composition(laws))
         return to_float(Enclosure.between(bounds.lower, bounds.upper, digits).upper, "up")
+
+    def _blocks(self) -> Steps:
+        """The steps since the run was started, in a few blocks whose laws remember their transforms.
+
+        A block is merged into the one before it once it is half as large, so a step is in few blocks in all.
+        """
+        block, self._new = self._new, Counter()
+        while self._later and len(self._later[-1][0]) <= 2 * len(block):
+            block += self._later.pop()[0]
+        if block:
+            self._later.append((block, condensed(list(block.items()), least=2)))
+        return [step for _, steps in self._later for step in steps]
 
 
 def rough_epsilon(plan: Plan, target: object) -> float:

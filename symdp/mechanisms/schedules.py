@@ -5,10 +5,12 @@ each way to a grid, which gives a true but wider answer.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from operator import truediv
+from functools import partial
+from itertools import compress
+from operator import not_, truediv
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +19,7 @@ from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
 from symdp.errors import InputError
-from symdp.mechanisms.base import MAX_SEPARATE, REPLACE_ONE, Aim, Attained, Mechanism
+from symdp.mechanisms.base import MAX_SEPARATE, REPLACE_ONE, Aim, Attained, Mechanism, Plan, compose
 from symdp.mechanisms.gaussian import Gaussian
 from symdp.mechanisms.group import Group
 from symdp.mechanisms.laplace import Laplace
@@ -36,8 +38,8 @@ class Joined(Mechanism):
 
     total: Law
 
-    def __init__(self, total: Law) -> None:
-        self._set("add-remove", total=total)
+    def __init__(self, total: Law, relation: str = "add-remove") -> None:
+        self._set(relation, total=total)
 
     def __repr__(self) -> str:
         return f"Joined({self.total!r})"
@@ -92,8 +94,7 @@ def condensed(steps: Steps, least: int = LEAST_JOINED) -> Steps:
             rest.append(entry)
     rest = _rounded(rest) if len(rest) > MAX_SEPARATE else rest
     if len(sampled) >= least:
-        noises, rates = [s.noise_multiplier for s, _ in sampled], [s.sample_rate for s, _ in sampled]
-        rest.append((Joined(Schedule(noises, rates, [count for _, count in sampled])), 1))
+        rest.append((Joined(_schedule(sampled)), 1))
         sampled = []
     # An exact variance is a fraction that grows with every step, and suits more methods while it is short.
     if len(plain) > _MOST_ROUNDED:
@@ -101,6 +102,30 @@ def condensed(steps: Steps, least: int = LEAST_JOINED) -> Steps:
         rest.append((Joined(NormalSchedule([step.noise_multiplier for step, _ in plain], weights)), 1))
         plain = []
     return [*rest, *sampled, *plain]
+
+
+def _schedule(steps: list[tuple[Any, int]]) -> Schedule:
+    noises, rates = [step.noise_multiplier for step, _ in steps], [step.sample_rate for step, _ in steps]
+    return Schedule(noises, rates, [count for _, count in steps])
+
+
+def scaling(plan: Plan, scaled: Callable[[Plan, Fraction], Plan]) -> Callable[[Fraction], Plan]:
+    """For each factor, a plan that leaks exactly what ``scaled`` gives, which multiplies every noise by it.
+
+    The steps that can be joined are not built again one by one.
+    """
+    joins = [isinstance(step, Gaussian) and _joins(step) for step, _ in plan.steps]
+    if sum(joins) < LEAST_JOINED:
+        return partial(scaled, plan)
+    schedule = _schedule(list(compress(plan.steps, joins)))
+    rest, (least, most) = Plan(compress(plan.steps, map(not_, joins))), schedule.noise_range
+
+    def at(factor: Fraction) -> Plan:
+        if _NOISES[0] <= least * factor and most * factor <= _NOISES[1]:
+            return compose(scaled(rest, factor), Joined(schedule.scaled(factor), plan.relation))
+        return scaled(plan, factor)
+
+    return at
 
 
 def _joins(step: Gaussian) -> bool:

@@ -19,8 +19,10 @@ from symdp.accounting.laws.schedule import planner, product, rule
 from symdp.accounting.laws.schedule.envelope import Decay
 from symdp.accounting.laws.schedule.law import Schedule
 from symdp.accounting.laws.subsampled import SubsampledNormal
+from symdp.integrations.safe_side import Tally
 from symdp.mechanisms import base, schedules
 from symdp.numeric.balls import precision
+from symdp.numeric.ledger import recording
 
 DELTA = Fraction(1, 10**5)
 _DRAWS = random.Random(5)
@@ -204,3 +206,56 @@ def test_the_limit_on_distinct_steps(monkeypatch):
     monkeypatch.setattr(base, "MAX_DISTINCT", 3)
     with pytest.raises(symdp.InputError, match="3 distinct"):
         Plan((Gaussian(n), 1) for n in range(1, 10**9))
+
+
+def test_a_kept_line_is_that_of_its_own_request():
+    joined = schedule("noise", 40)[0]
+    requests = [(1.0, arb(1), 2, 20), (2.0, arb(1), 2, 20), (2.0, arb(2), 2, 20), (2.0, arb(2, 0.1), 2, 20)]
+    for request in [*requests, (2.0, arb(2), 3, 20), (2.0, arb(2), 3, 5), (2.0, arb(2), 3, 5)]:
+        with recording() as errors:
+            row = joined.mgf_line(*request)
+        fresh = schedule("noise", 40)[0].mgf_line(*request)
+        assert all(
+            a.overlaps(b) and b.rad() / 9 < a.rad() < 9 * b.rad() for a, b in zip(row, fresh, strict=True)
+        )
+        assert rule.STRIP in {entry.term for entry in errors}
+
+
+def test_schedules_are_equal_only_if_their_steps_are():
+    one, two, half, third = Fraction(1), Fraction(2), Fraction(1, 2), Fraction(1, 3)
+    steps = [one, two, one], [half, third, half], [1, 2, 3]
+    assert Schedule(*steps) == Schedule(*steps) and Schedule(*steps).scaled(two) == Schedule(
+        [two, 2 * two, two], *steps[1:]
+    )
+    near = one + Fraction(1, 10**30)
+    for place, other in [
+        (0, [near, two, near]),
+        (0, [one, two, two]),
+        (1, [half, half, third]),
+        (2, [1, 2, 4]),
+    ]:
+        assert Schedule(*steps) != Schedule(*steps[:place], other, *steps[place + 1 :])
+
+
+@pytest.mark.parametrize("relation", ["add-remove", "replace-special"])
+def test_a_scaled_schedule_meets_its_target_at_the_edge(relation):
+    def plan(factor):
+        steps = [(Gaussian(factor * (2 - Fraction(i, 50)), "0.01", relation=relation), 50) for i in range(40)]
+        return Plan([*steps, (Gaussian(20 * factor, relation=relation), 1)])
+
+    found = symdp.calibrate(epsilon=1, delta=DELTA, scale=plan(1), digits=4)
+    low, high = (symdp.epsilon(plan(end), DELTA, digits=10) for end in (found.lower, found.upper))
+    assert high.lower <= 1 <= low.upper < 1.001
+
+
+def test_a_tally_in_blocks_agrees_with_a_fresh_start():
+    tally, done = Tally("add-remove"), 0
+    for more in (200, 1, 20, 4, 1, 1, 3):
+        for i in range(done, done + more):
+            tally.add(Gaussian(2 - i / 2000, "0.01"), 5)
+        # A step may come back in a later block.
+        tally.add(Gaussian(2, "0.01"), 2)
+        found, done = tally.epsilon(DELTA, 6), done + more
+    assert len(tally._later) > 1
+    fresh = symdp.epsilon(tally.plan, DELTA, digits=9)
+    assert fresh.lower <= found < fresh.upper * (1 + 2e-6)

@@ -12,12 +12,13 @@ from typing import Any
 
 from symdp.errors import InputError, NotCertified, Unsupported
 from symdp.mechanisms.base import LEAST_NOISE, LEAST_RATE, MAX_STEPS, MOST_NOISE, Mechanism, Plan, compose
+from symdp.mechanisms.gaussian import Gaussian
 from symdp.mechanisms.runs import POISSON, Run
 from symdp.numeric.digits import exact_text
 from symdp.numeric.exact import Extended, shown, whole
 
 UNKNOWNS = ("noise_multiplier", "steps", "epochs", "sample_rate", "batch_size")
-_ONE = Fraction(1)
+_ZERO, _ONE = Fraction(0), Fraction(1)
 # Batches of one record are far from most answers, and may be more batches than a scheme allows.
 _TYPICAL_BATCHES = 100
 
@@ -29,7 +30,8 @@ class Family:
     If even ``riskiest`` meets a target, the answer lies between it and ``beyond``. ``extreme`` names the
     safest value in words. ``fixed`` is the part that every plan shares. The ``quantity`` that is reported
     is ``unit`` times the value. Unless the family is ``monotone``, a proof holds only at its own value.
-    Guessing starts from ``typical``.
+    Guessing starts from ``typical``. If ``plan_at`` only leaks the same as the user's plan, ``shown_at``
+    gives that.
     """
 
     quantity: str
@@ -44,6 +46,7 @@ class Family:
     monotone: bool = True
     typical: Fraction = _ONE
     notes_at: Callable[[Fraction], list[str]] = lambda _: []
+    shown_at: Callable[[Fraction], Plan] | None = None
 
     @property
     def larger_is_safer(self) -> bool:
@@ -135,11 +138,13 @@ def scale_family(plan: Plan, fixed: Plan) -> Family:
 
     A step with no noise multiplier stays as it is, and still spends its share of the target.
     """
-    noisy = list(_noisy(plan))
+    from symdp.mechanisms.schedules import scaling
+
+    noisy, quickly = list(_noisy(plan)), scaling(plan, _scaled)
     if not noisy:
         raise InputError("no step of the plan has a noise multiplier above 0, so there is nothing to scale.")
     noises = [_noise_of(step) for step in noisy]
-    kept = Plan((step, count) for step, count in plan.steps if not any(_noisy(step)))
+    kept = Plan((step, count) for step, count in plan.steps if not (_noise_of(step) or any(_noisy(step))))
     unordered = [step for step in noisy if not step.monotone_in_noise]
 
     def notes_at(factor: Fraction) -> list[str]:
@@ -156,7 +161,7 @@ def scale_family(plan: Plan, fixed: Plan) -> Family:
 
     return Family(
         "scale",
-        lambda factor: compose(fixed, _scaled(plan, factor)),
+        lambda factor: compose(fixed, quickly(factor)),
         MOST_NOISE / max(noises),
         LEAST_NOISE / min(noises),
         Fraction(0),
@@ -164,6 +169,7 @@ def scale_family(plan: Plan, fixed: Plan) -> Family:
         fixed=compose(fixed, kept),
         monotone=not unordered,
         notes_at=notes_at,
+        shown_at=lambda factor: compose(fixed, _scaled(plan, factor)),
     )
 
 
@@ -172,7 +178,7 @@ def _kinds(steps: Iterable[Mechanism]) -> str:
 
 
 def _noise_of(step: Mechanism) -> Fraction:
-    return Fraction(getattr(step, "noise_multiplier", 0))
+    return getattr(step, "noise_multiplier", _ZERO)
 
 
 def _inner(step: Mechanism) -> dict[str, Any]:
@@ -186,7 +192,7 @@ def _noisy(part: Mechanism | Plan) -> Iterator[Mechanism]:
     for step, _ in compose(part).steps:
         if _noise_of(step):
             yield step
-        for inner in _inner(step).values():
+        for inner in () if type(step) is Gaussian else _inner(step).values():
             yield from _noisy(inner)
 
 
@@ -194,6 +200,8 @@ def _scaled(part: Any, factor: Fraction) -> Any:
     """A plan or a mechanism with every noise multiplier times ``factor``, at any depth."""
     if isinstance(part, Plan):
         return Plan((_scaled(step, factor), count) for step, count in part.steps)
+    if type(part) is Gaussian:  # the quick way, for a long schedule
+        return Gaussian(part.noise_multiplier * factor, part.sample_rate, relation=str(part.relation))
     changes = {name: _scaled(inner, factor) for name, inner in _inner(part).items()}
     if noise := _noise_of(part):
         changes["noise_multiplier"] = noise * factor

@@ -59,7 +59,9 @@ def _solve(family: Family, goal: Goal, digits: int) -> Calibration:
             _search(reached, goal, proved.misses, min(digits, goal.reached_digits))
     answer = conclude(proved, reached, digits)
     safe = _rounded(proved, goal, min(max((answer.bound or answer).digits, ROUGH_DIGITS), digits))
-    return Calibration(answer, safe * family.unit, family.plan_at(safe), family.notes_at(safe))
+    return Calibration(
+        answer, safe * family.unit, (family.shown_at or family.plan_at)(safe), family.notes_at(safe)
+    )
 
 
 def _search(bracket: Bracket, goal: Goal, start: Fraction, digits: int) -> None:

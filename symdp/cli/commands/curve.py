@@ -250,9 +250,9 @@ def command(
         {curve.x_name: exact_text(Fraction(x)), **_json(y)} for x, y in zip(curve.x, curve.y, strict=True)
     ]
     document = {"quantity": curve.y_name, "certified": True, "tight": all(y.tight for y in curve.y)}
-    document |= {"points": points, **curve.summary} | plan_json(
-        request.plan, request.direction, flags.notes()
-    )
+    document |= {"points": points, **curve.summary}
+    if as_json or any(path.suffix.lower() == ".json" for path in output):  # a long plan takes seconds to list
+        document |= plan_json(request.plan, request.direction, flags.notes())
     for path in output:
         _write(path, kind, curve, document)
     if as_json:

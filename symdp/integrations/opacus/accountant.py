@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import partial
+from operator import is_
 from typing import Any
 
 import opacus
@@ -206,12 +207,15 @@ class _Reader:
 
     def read(self, history: Iterable[Any]) -> Tally:
         """The tally of this history, which may have been changed or replaced from outside."""
-        entries, seen = [_entry(entry) for entry in history], self._seen
+        given, seen = list(history), self._seen
         last = len(seen) - 1
+        # What was seen cannot change, so the very same objects need no second look.
+        same = last if 0 < last <= len(given) and all(map(is_, given, seen[:last])) else 0
+        entries = given[:same] + [_entry(entry) for entry in given[same:]]
         # Opacus counts equal steps in the last entry.
         if seen and not (
             len(entries) > last
-            and entries[:last] == seen[:last]
+            and entries[same:last] == seen[same:last]
             and entries[last][:2] == seen[last][:2]
             and entries[last][2] >= seen[last][2]
         ):

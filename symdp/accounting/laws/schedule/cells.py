@@ -31,14 +31,29 @@ def _logs(ratios: Iterable[tuple[int, int]]) -> list[arb]:
 class Axis:
     """The logarithm of one parameter of each step, or of its odds."""
 
-    def __init__(self, values: Sequence[Fraction], odds: bool) -> None:
-        pairs = [value.as_integer_ratio() for value in values]
-        known: dict[tuple[int, int], int] = {}
-        self.labels = np.array([known.setdefault(pair, len(known)) for pair in pairs])
-        self._ratios = [(top, bottom - top) for top, bottom in known] if odds else list(known)
-        self.floats = np.array([top / bottom for top, bottom in known])[self.labels]
+    def __init__(self, values: list[tuple[int, int]], labels: Places, odds: bool) -> None:
+        """Step i has the fraction ``values[labels[i]]``, and no two values are equal."""
+        self.labels = labels
+        self._ratios = [(top, bottom - top) for top, bottom in values] if odds else values
+        self.floats = np.array([top / bottom for top, bottom in values])[labels]
         self.logs = np.log(self.floats) - (np.log1p(-self.floats) if odds else 0)
         self._fixed = Fixed(np.empty(0, object), 0, 0)
+
+    @classmethod
+    def of(cls, values: Sequence[Fraction], odds: bool) -> "Axis":
+        """The axis with one value for each step."""
+        known: dict[tuple[int, int], int] = {}
+        labels = np.array([known.setdefault(value.as_integer_ratio(), len(known)) for value in values])
+        return cls(list(known), labels, odds)
+
+    def times(self, factor: Fraction) -> "Axis":
+        """For an axis that is not of odds, every value times a positive factor."""
+        above, below = factor.as_integer_ratio()
+        return Axis([(above * top, below * bottom) for top, bottom in self._ratios], self.labels, odds=False)
+
+    def equals(self, other: "Axis") -> bool:
+        """Whether two axes of one kind are known to have the same values."""
+        return self._ratios == other._ratios and np.array_equal(self.labels, other.labels)
 
     def balls(self, places: Places) -> list[arb]:
         """The logarithms of some steps."""

@@ -17,11 +17,13 @@ from symdp.accounting.laws.schedule.sketch import Groups
 from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats
 from symdp.numeric.expsums import multiply_rows
+from symdp.numeric.ledger import Entry, note, recording, totals
 from symdp.numeric.turns import cached_property
 
 _BOUND_BITS, _GUARD_BITS = 64, 30
 _BITS_PER_NAT = 1.8  # 1/log 2, and a quarter more for what the rule cancels
 _LONGEST_BOUND = 3.0  # seconds; past it the convexity bound has to do
+_KEPT_LINES = 2  # one for each direction
 _CELL_NATS = 1.0  # for the sum of the errors of a cell
 _LEAST_EFFORT, _STEPS_PER_EFFORT = 10, 1500  # it takes about as long as this many ordinary laws
 
@@ -29,24 +31,41 @@ _LEAST_EFFORT, _STEPS_PER_EFFORT = 10, 1500  # it takes about as long as this ma
 class Schedule(Law):
     """The total loss of subsampled Gaussian steps, given by their noises, rates in (0, 1) and counts."""
 
-    def __init__(self, noises: Sequence[Fraction], rates: Sequence[Fraction], counts: Sequence[int]) -> None:
-        self._exact = tuple(noises), tuple(rates), tuple(counts)
-        self._noises, self._rates = Axis(noises, odds=False), Axis(rates, odds=True)
+    def __init__(
+        self, noises: Sequence[Fraction] | Axis, rates: Sequence[Fraction] | Axis, counts: Sequence[int]
+    ) -> None:
+        self._noises = noises if isinstance(noises, Axis) else Axis.of(noises, odds=False)
+        self._rates = rates if isinstance(rates, Axis) else Axis.of(rates, odds=True)
         self._counts = np.array(counts, np.int64)
         self._root = Cell(self._noises, self._rates, self._counts, np.arange(len(counts)))
         self._hash = hash((self._noises.floats.tobytes(), self._rates.floats.tobytes()))
         self._plans: dict[planner.Request, tuple[float, planner.Priced]] = {}
         self._bounds: dict[tuple[float, float], arb] = {}
+        self._lines: dict[tuple[object, ...], tuple[list[acb], list[Entry]]] = {}
         self._least = 0, arb(0)
 
     def __hash__(self) -> int:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Schedule) and self._exact == other._exact
+        return (
+            isinstance(other, Schedule)
+            and self._noises.equals(other._noises)
+            and self._rates.equals(other._rates)
+            and np.array_equal(self._counts, other._counts)
+        )
 
     def __repr__(self) -> str:
         return f"Schedule({self._root.size} levels, {self._root.steps} steps)"
+
+    @property
+    def noise_range(self) -> tuple[float, float]:
+        """About the least and the greatest noise."""
+        return float(self._noises.floats.min()), float(self._noises.floats.max())
+
+    def scaled(self, factor: Fraction) -> "Schedule":
+        """The same steps, with every noise times a positive factor."""
+        return Schedule(self._noises.times(factor), self._rates, self._counts.tolist())
 
     @property
     def effort(self) -> int:
@@ -84,6 +103,16 @@ class Schedule(Law):
         return self._plan(t, height, count, nats, costs.curve_limit(self.effort, nats / math.log(10)))[0]
 
     def mgf_line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
+        """A run that goes on asks for the same lines again and again, so the last few are kept."""
+        key = t, step.mid().man_exp(), step.rad().man_exp(), count, nats, ctx.prec
+        if key not in self._lines:
+            with recording() as entries:
+                row = self._line(t, step, count, nats)
+            self._lines = dict([*self._lines.items(), (key, (row, totals(entries)))][-_KEPT_LINES:])
+        note(*self._lines[key][1])
+        return list(self._lines[key][0])
+
+    def _line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
         parts = self._plan(t, float(step) * (count - 1), count, nats, math.inf)[1]
         if not np.array_equal(
             np.sort(np.concatenate([part.cell.places for part in parts])), self._root.places
@@ -102,7 +131,7 @@ class Schedule(Law):
             with precision(_BOUND_BITS + self._root.steps.bit_length()):
                 found = [self._convexity_bound(t)]
                 if self._plan(t, 0.0, 1, nats, _LONGEST_BOUND)[0] < _LONGEST_BOUND:
-                    found.append(self.mgf_line(t, arb(0), 1, nats)[0].real)
+                    found.append(self._line(t, arb(0), 1, nats)[0].real)
                 self._bounds[t, nats] = least_bound(found)
         return self._bounds[t, nats]
 
