@@ -132,3 +132,29 @@ def test_a_gaussian_sampled_in_q_is_the_add_direction():
     truth = delta_of(normals([(1, 0)], x) * weights, normals([(0.7, 0), (0.3, 0.75)], x) * weights, 0.1)
     assert float(law.curve(arb(0.1), False)) == pytest.approx(truth, rel=1e-5)
     assert float(law.support()[1]) == pytest.approx(-math.log(0.7))
+
+
+def test_events_on_one_side_alone_give_no_lattice(monkeypatch):
+    assert coarse.lattice_below(events_of([0.5], [0.25]), 1, 12) is None
+    monkeypatch.setattr(coarse, "_LEAST_FALLING", 0)
+    assert coarse.lattice_below(events_of((0.5, 0.4), (0.25, 0.400001)), 1, 12) is None
+
+
+def test_losses_that_are_rounded_down_leave_no_negative_mass(monkeypatch):
+    monkeypatch.setattr(coarse, "_POINTS_PER_DISTANCE", 32)
+    assert_just_below(
+        coarse.lattice_below(events_of((0.9, 0.1), (0.1, 0.9)), 1, 12), (0.9, 0.1), (0.1, 0.9), [0]
+    )
+
+
+def test_a_lump_never_scales_the_masses_up(monkeypatch):
+    events = coarse._rising(events_of((0.02, 0.03), (0.001, 0.01)))
+    assert 0.9 < coarse._lumped(events, UNIT, 12).scale() < 1
+    monkeypatch.setattr(coarse, "_LUMP_MARGIN", 1.1)
+    assert coarse._lumped(events, UNIT, 12) is None
+
+
+def test_the_cells_of_a_zeroed_record_cover_each_output_once(monkeypatch):
+    monkeypatch.setattr("symdp.accounting.laws.displacement._CELLS", 9)
+    monkeypatch.setattr("symdp.accounting.laws.displacement.lattice_below", lambda events, *_: events)
+    assert_a_pair(*np.array(zeroed_pair.__wrapped__(Fraction(3, 10), Fraction(3, 4), 1, 1), float).T)

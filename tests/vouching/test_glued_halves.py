@@ -96,7 +96,7 @@ def test_a_half_is_analytic_only_short_of_its_branch_point():
     odds = 999 * math.exp(-0.25)
     # 1 + 4 odds y (1 - y) is 0 at this negative y = e^-v.
     branch = math.atan2(math.pi, -math.log((math.sqrt(1 + 1 / odds) - 1) / 2))
-    assert half.analytic_within(arb(0.999 * branch)) and not half.analytic_within(arb(1.001 * branch))
+    assert half.analytic_within(arb(branch - 1e-7)) and not half.analytic_within(arb(branch + 1e-7))
     assert not half.ray_bound(0.5, arb(1.001 * branch), 0.1)(0.0, 0.01).is_finite()
 
 
@@ -111,3 +111,7 @@ def test_the_bounds_along_a_ray_hold_and_are_at_times_near(kind, nearest):
         plan = rng.choice([-6, -0.5, 0.3, 4]), rng.choice([0.05, 0.4, 0.7]), rng.choice([0, 0.3, 500])
         found.append(ray_excess(half, *plan, *cell))
     assert 0 <= np.nanmin(found) < nearest and np.isfinite(found).sum() > 20
+
+
+def test_only_equal_halves_are_symmetric():
+    assert Glued(PLAIN, PLAIN).symmetric and not LAW.symmetric

@@ -9,7 +9,8 @@ from flint import arb
 from scipy import stats
 
 from symdp.accounting.laws import groups
-from symdp.accounting.laws.moments import Concentrated, Listed, knots_under
+from symdp.accounting.laws.finite import RationalPair
+from symdp.accounting.laws.moments import Concentrated, Listed, OfLaw, knots_under
 from symdp.numeric.balls import ball, precision
 
 from .law_truths import all_close, bounds, close, delta_of, normals, pair_of, rule
@@ -99,3 +100,22 @@ def test_the_events_of_a_laplace_mixture_are_cells_of_its_output(monkeypatch):
     assert np.cumsum(p[::-1])[:-1] == pytest.approx(laplace_tails(starts)[0], rel=1e-10)
     assert starts[0] == pytest.approx(float(ball(3 * LAPLACE.shift))) and starts[-1] == pytest.approx(0)
     assert np.diff(starts).min() > -SHIFT / 4.9
+
+
+def test_a_group_is_symmetric_only_if_both_sides_move_alike():
+    assert [groups.CountedNormals(CHANCES, Fraction(1), 1, down).symmetric for down in (0, 1)] == [
+        False,
+        True,
+    ]
+
+
+def test_a_list_covers_the_worse_direction_and_keeps_its_corners():
+    low, high = (knots_under([(Fraction(t), Fraction(value))]) for t, value in ((3, 1), (0.7, 2)))
+    for moments in (Listed(low, high), Listed(high, low)):
+        assert close(groups.listed(moments).bound(Fraction(1, 2), 0), 2 * 0.5 / 0.7)
+    assert close(groups.listed(Listed(high, low)).bound(Fraction(0.7), 0), 2)
+
+
+@pytest.mark.parametrize("add", [False, True])
+def test_a_step_with_mass_at_infinity_has_no_list(add):
+    assert groups.listed(OfLaw(RationalPair(((Fraction(1, 2), Fraction(1))[:: -1 if add else 1],)))) is None

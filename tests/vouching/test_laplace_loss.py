@@ -56,18 +56,18 @@ def test_a_long_arc_gives_way_to_convexity(t, monkeypatch):
     assert close(PLAIN.mgf_bound(t, 10), transform(PLAIN, t))
 
 
-@pytest.mark.parametrize(("s", "angle"), [(0.01, 1.5), (1.25, 0.01), (1.25, 1.5)])
-@pytest.mark.parametrize("t", [-40, -1.5, -0.5, 0.75, 40])
-def test_the_integrand_is_bounded_between_the_axis_and_the_arc(s, angle, t):
-    u = s * np.tanh((np.linspace(-14, 14, 57)[:, None] + 1j * np.linspace(0, angle, 6)) / 2)
-    truth = abs((0.7 + 0.3 * np.exp(u)) ** (1 + t) * np.exp(-(u + s) / 2) / 4).max()
-    slack = math.exp(s) if t > -1 else 1.1 if s * angle < 1 else 1.1**-t
-    assert bounds(LaplaceLoss(Fraction(s), Fraction(3, 10))._lens_peak(t, angle), truth, 1.001 * slack)
+@pytest.mark.parametrize("s", [0.01, 1.25, 6.0])
+def test_the_integrand_is_greatest_at_an_end_of_the_arc(s):
+    law = LaplaceLoss(Fraction(s), Fraction(3, 10))
+    ratio = math.cosh(s) + math.sinh(s) * np.exp(1j * math.pi * np.linspace(0, 1, 200) ** 0.1)
+    for t in (-9, -1.5, -0.5, 0.1, 9):
+        truth = abs((0.7 + 0.3 * ratio) ** (1 + t) / np.sqrt(ratio)).max() * math.exp(-s / 2) / 4
+        assert close(law._lens_peak(t), truth, 1e-9)
 
 
-@pytest.mark.parametrize(("s", "angle"), [(0.01, 1.58), (3.0, 0.97)])
-def test_an_arc_that_is_too_steep_or_too_high_has_no_bound(s, angle):
-    assert not LaplaceLoss(Fraction(s), Fraction(3, 10))._lens_peak(0.75, angle).is_finite()
+@pytest.mark.parametrize("arc", [Arc(1.58, 0.1, 9), Arc(-0.5, 0.1, 9), Arc(1.5, -0.1, 9)])
+def test_an_arc_that_is_too_steep_or_runs_the_wrong_way_has_no_bound(arc):
+    assert not SAMPLED.arc_error(0.75, arc).is_finite()
 
 
 def test_the_density_and_the_atoms_make_up_the_transform():

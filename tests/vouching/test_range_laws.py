@@ -9,6 +9,7 @@ import pytest
 from flint import arb
 
 from symdp.accounting.laws.bounded_range import RangeEnvelope, RangeMoments
+from symdp.numeric.balls import precision
 
 from .law_truths import all_close, bounds, close, delta_of, integral, piece_transform, ray_excess
 
@@ -71,3 +72,15 @@ def test_no_bound_is_given_where_the_density_does_not_fall():
     assert math.isnan(ray_excess(piece, -0.25, 0.7, 0.3, 0.5, 0.75))
     assert math.isnan(ray_excess(piece, -1.5, 0.7, 0.3, 0.9, math.inf))
     assert ray_excess(piece, -0.625, 0.7, 0.3, 3.1, math.inf) >= 0
+
+
+def test_the_law_is_symmetric_and_fills_its_range():
+    assert LAW.symmetric and close(transform(0.75), transform(-1.75))
+    assert LAW.support() == (-WIDTH, WIDTH)
+
+
+def test_a_coarse_envelope_is_rounded_up():
+    for height in np.array([0.6, 3.5 * math.pi]) / WIDTH:
+        with precision(10):
+            found = LAW.mgf_envelope(0.75, height, 30)
+        assert found > abs(transform(0.75 + 1j * height))

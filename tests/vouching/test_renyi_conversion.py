@@ -103,8 +103,38 @@ def test_the_converted_pair_is_just_above_the_conversion(monkeypatch):
     for name, value in (("_EDGES", 14), ("_DEPTH", 6.0), ("_DENSITY", 15), ("_CORNER_SPLITS", 1)):
         monkeypatch.setattr(conversion, name, value)
     monkeypatch.setattr("symdp.accounting.laws.dots._LEAST_PLACES", 60)
-    knots = (Fraction(0), Fraction(0)), (Fraction(TILT), Fraction(BOUND))
-    p, q = pair_of(converted_pair.__wrapped__(Listed(knots, knots)))
+    p, q = pair_of(converted_pair.__wrapped__(listed((TILT, BOUND))))
     for epsilon in (1, 1.5, 2):
         for found in (delta_of(p, q, epsilon), delta_of(q, p, epsilon)):
             assert 1 <= found / greatest_delta(epsilon, (1, 1)) < 1.02
+
+
+def listed(*points):
+    knots = tuple((Fraction(t), Fraction(value)) for t, value in ((0, 0), *points))
+    return Listed(knots, knots)
+
+
+@pytest.mark.parametrize("moments", [listed((0.5, 0.01)), listed((0.5, 0.01), (20, 8))])
+def test_the_worst_pair_keeps_every_listed_bound(moments):
+    p, q = (side[:2] for side in pair_of(worst_pair(moments, Fraction(1, 8), 0)))
+    assert all(math.log(p @ (p / q) ** float(t)) < moments.bound(t, 0) for t in moments.tilts())
+    with precision(working_bits(0)):
+        assert bounds(Conversion(moments, False, 0).delta(Fraction(1, 8)), delta_of(p, q, 0.125), 1.001)
+
+
+def test_a_witness_is_moved_inside_every_bound_or_given_up():
+    def witness(u, v):
+        return conversion._witness(listed((1, 1), (20, 8 * 20)), Edge(arb(u), arb(v), *[arb(1)] * 3), 0)
+
+    # Randomised response with a loss of 1.2 has M(1) = 2 cosh(1.2) - 1 < e. With 1.235 it has more.
+    assert witness(1.2, 1.2).high == pytest.approx(1.2, rel=1e-5)
+    assert 1.2 < witness(1.235, 1.235).high < math.acosh((math.e + 1) / 2)
+    tiny = arb(2) ** -(10**7)
+    assert witness(5, 5) is witness(tiny, 0.5) is witness(0.5, tiny) is witness(-0.1, 0.5) is None
+
+
+def test_the_deltas_of_the_converted_pair_are_rounded_up(monkeypatch):
+    monkeypatch.setattr(conversion, "_EDGES", 4)
+    monkeypatch.setattr(conversion, "lattice_for", lambda *_: (Fraction(1), [0, 1]))
+    monkeypatch.setattr(conversion, "tangent_delta", lambda *_: arb(1) / 3)
+    assert min(converted_pair.__wrapped__(listed((TILT, BOUND))).escape) > Fraction(1, 3)

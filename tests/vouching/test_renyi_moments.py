@@ -63,3 +63,17 @@ def test_steps_add_their_moments_and_multiply_what_they_keep():
     assert all_close([total.kept(False), total.kept(True)], [0.9**3, 0.8**3])
     one = math.log(sum(p**3 / q**2 for p, q in MASSES))
     assert close(total.bound(Fraction(2), 30), 3 * one + 2 * 2 * (3 / 4 + 1 / 8))
+
+
+def test_a_sum_is_symmetric_or_quick_only_if_every_part_is():
+    zcdp, gaussian = Concentrated(Fraction(1)), OfLaw(Normal(Fraction(1)))
+    even, lopsided = (Listed(knots((0, 0), (1, 1)), knots((0, 0), (1, top))) for top in (1, 2))
+    found = [summed([(zcdp, 1), (other, 1)]) for other in (even, gaussian, lopsided)]
+    assert [(own.symmetric, own.quick) for own in found] == [(True, True), (True, False), (False, False)]
+
+
+def test_one_kind_of_step_keeps_its_count():
+    step, zcdp = Listed(*[knots((0, 0), (1, 3))] * 2), Concentrated(Fraction(1, 4), Fraction(1, 8))
+    assert summed([(step, 1)]) is step and summed([(step, 2)]).bound(Fraction(1), 0) == 6
+    assert summed([(step, 1), (zcdp, 2)]).bound(Fraction(1), 0) == 4.25
+    assert summed([(zcdp, 2), (zcdp, 6)]) == Concentrated(Fraction(2), Fraction(1))

@@ -137,3 +137,10 @@ def test_a_pair_is_within_zcdp_just_when_its_divergences_are(p, q, xi):
             assert own.holds(u, v) == (share > 1)
         edge = ConcentratedRegion(Concentrated(Fraction(rho), Fraction(xi)), arb(1e-9)).edge(v)
         assert close(edge.u, float(u), 1e-4)
+
+
+def test_a_pair_whose_excess_barely_bends_upwards_is_not_within_zcdp():
+    u, v, rho, xi = 0.665, 0.335, 0.112, 0.004
+    p = np.array(region.masses(arb(u), arb(v)), float)
+    assert log_mgf(0.8, p, p * np.exp([-u, v])) > 0.8 * (xi + 1.8 * rho) and p @ [u, -v] < xi + rho
+    assert not ConcentratedRegion(Concentrated(Fraction(rho), Fraction(xi)), arb(1e-9)).holds(arb(u), arb(v))

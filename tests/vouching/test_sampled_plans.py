@@ -12,7 +12,7 @@ from symdp.accounting.laws import selection
 from symdp.accounting.laws.finite import RationalPair
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.lattice import Revealing
-from symdp.accounting.laws.moments import Concentrated
+from symdp.accounting.laws.moments import Concentrated, Listed
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.sampled import sampled_add_excess, sampled_law, sampled_moments
 from symdp.accounting.laws.selection import Runs
@@ -111,3 +111,14 @@ def test_the_selected_moments_are_attained_when_every_output_gains_the_most():
     p, q = np.append(3 * p[:2], 0.2), np.append(3 * q[:2] * math.exp(-0.4), 0.2)
     once = math.log(sum(own * (own / other) ** 2.5 for own, other in SOUND.masses))
     assert close(selection.selected_bound(*map(arb, (3, 0.2, 2.5, 0.4, once))), math.log(p @ (p / q) ** 2.5))
+
+
+def test_a_step_with_no_noise_reveals_the_record_whatever_else_runs():
+    assert sampled_law([(Normal(Fraction(1)), 1), (Revealing(), 1)], RATE).escape == (RATE, 0)
+
+
+def test_sampling_caps_the_add_direction_and_keeps_only_the_orders_that_are_known():
+    knots = (Fraction(0), Fraction(0)), (Fraction(2), Fraction(50))
+    found = sampled_moments(Listed(knots, knots), Fraction(9, 10))
+    assert close(found.bound(Fraction(-3), 0), 2 * math.log(10))
+    assert [found.bound(Fraction(t), 0).is_finite() for t in (2, 3)] == [True, False]

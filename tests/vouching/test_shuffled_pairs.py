@@ -67,7 +67,7 @@ def test_the_events_of_an_epoch_cover_each_outcome_once(summed, monkeypatch):
     monkeypatch.setattr(shuffled, "_MODULUS", 64)
     monkeypatch.setattr(shuffled, "_CELLS", 30)
     monkeypatch.setattr(shuffled, "lattice_below", lambda events, count, depth: events)
-    p, q = np.array(shuffled.bucketed.__wrapped__(EPOCH, 1, 9, summed), float).T
+    p, q = np.array(shuffled.bucketed.__wrapped__(EPOCH, 1, 2, summed), float).T
     assert all_close([p.sum(), q.sum()], [1, 1]) and min(*p, *q) > -1e-30
     # Telling which coordinate is shifted leaves two normals 0.75 apart.
     assert 0.5 < delta_of(p, q, 0) / (2 * ndtr(0.375) - 1) < 1

@@ -47,12 +47,12 @@ def test_the_chances_of_a_record_follow_from_the_size_of_the_sample(rate):
     assert close(sample.displaces(), sum(kept[6:]) / sum(others[6:])) and close(sample.included(), sum(kept))
 
 
-@pytest.mark.parametrize("back", [0, 0.5])
+@pytest.mark.parametrize("back", [0, 0.5, 1.5])
 def test_a_displacing_record_moves_the_output_with_its_chance(back):
     chance, (x, weights) = float(SAMPLE.displaces()), rule(-10, 11, 400)
     p, q = (normals([(1 - chance, 0), (chance, mean)], x) * weights for mean in (1.5, -back))
-    found = Displacing(Fraction(3, 2), Fraction(back), SAMPLE).curve(arb(0.2), False)
-    assert close(found, delta_of(p, q, 0.2), 1e-5)
+    law = Displacing(Fraction(3, 2), Fraction(back), SAMPLE)
+    assert close(law.curve(arb(0.2), False), delta_of(p, q, 0.2), 1e-5) and law.symmetric == (back == 1.5)
 
 
 def cell_masses(axis, mean):
@@ -86,7 +86,7 @@ def test_batches_with_many_empty_places_are_enclosed(most, shift):
 def test_the_cells_are_those_of_the_noisy_sum(c, s, neighbour, monkeypatch):
     axes, kind, c, s = [], truncation_witness._Axis, Fraction(c, 5), Fraction(s, 5)
     monkeypatch.setattr(truncation_witness, "_Axis", lambda *own: axes.append(kind(*own)) or axes[-1])
-    law = Opposed(NOISE, SAMPLE, (c, s), neighbour, 1)
+    law = Opposed(NOISE, SAMPLE, (c, s), neighbour, 1 if s else 14)
     found, (along, across) = np.array(law.cells(), float).T, axes
 
     def masses(times):
