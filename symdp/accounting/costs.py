@@ -50,9 +50,10 @@ EVALUATIONS = 12  # of a curve, while epsilon is searched
 TABLE_LOOKUP = 12
 NORMAL_CURVE = 80  # two error functions
 THRESHOLD_CURVE = 1500  # Newton's method for a threshold
-POLYNOMIAL_ATOM = 80  # one coefficient of a power by repeated squaring
+POLYNOMIAL_ATOM = 10  # one coefficient of a product of polynomials, or of a power by repeated squaring
+STEP_ATOM = 12  # one mass of a single step
 BINOMIAL_ATOM = 3  # one binomial term from its neighbour
-SORTED_ATOM = 4
+SORTED_ATOM = 8
 PLANNED_PRODUCTS = 600_000  # the most that the search spends on listing atoms, only to plan with them
 
 SMOOTHING_FACTOR = 1.3  # the second curve of a smoothing shares its transform with the first

@@ -60,9 +60,12 @@ class DiscreteNormal(Lattice):
     def index_spread(self) -> float:
         return float(self.scale)
 
-    def indices(self, nats: float) -> range:
-        reach = math.ceil(self.scale * math.sqrt(2 * (nats + math.log1p(self.scale)))) + 1
-        return range(-reach, reach + 1)
+    def indices(self, nats: float, t: float = 0.0) -> range:
+        centre, reach = round(Fraction(t) * self.shift), self._reach(nats)
+        return range(centre - reach, centre + reach + 1)
+
+    def _reach(self, nats: float) -> int:
+        return math.ceil(self.scale * math.sqrt(2 * (nats + math.log1p(self.scale)))) + 1
 
     def _theta(self, slope: acb) -> acb:
         """The sum over integers k of exp(slope k - k^2/(2 scale^2))."""
@@ -84,15 +87,14 @@ class DiscreteNormal(Lattice):
 
     def _summed(self, nats: float) -> int:
         """How far from the centre the terms of M are summed, or 0 if the theta function is quicker."""
-        reach = self.indices(nats + _MARGIN).stop
+        reach = self._reach(nats + _MARGIN) + 1
         return reach if reach <= _MOST_SUMMED else 0
 
     def _tilted(self, t: float, reach: int) -> tuple[range, list[arb], Entry]:
         """The indices within ``reach`` of the tilted centre, their terms of M(t), and all the others'."""
         centre = round(Fraction(t) * self.shift)
-        indices, origin, spacing = range(centre - reach, centre + reach + 1), self.origin(), self.spacing()
-        terms = zip(indices, self.masses(indices), strict=True)
-        weights = [mass * (t * ball(origin + k * spacing)).exp() for k, mass in terms]
+        indices = range(centre - reach, centre + reach + 1)
+        weights = self.tilted_masses(indices, t)
         return (
             indices,
             weights,
@@ -104,7 +106,7 @@ class DiscreteNormal(Lattice):
 
     def recurrence(self, t: float, nats: float) -> Recurrence:
         if self.scale < _SMOOTH_SCALE:
-            _, weights, rest = self._tilted(t, self.indices(nats + _MARGIN).stop)
+            _, weights, rest = self._tilted(t, self._reach(nats + _MARGIN) + 1)
             return Recurrence(self.spacing(), lattice_modulus(weights, rest.bound))
         peak = (ball(self.origin()) * t * (arb(t) + 1)).exp()
         return Recurrence(

@@ -60,7 +60,7 @@ class Dots(FiniteLattice):
     def support(self) -> tuple[Real, Real]:
         return self.origin(), self.corners[-1][0] * self.unit
 
-    def indices(self, nats: float) -> range:
+    def indices(self, nats: float, t: float = 0.0) -> range:
         return range(self.corners[-1][0] - self.corners[0][0] + 1)
 
     def index_spread(self) -> float:
@@ -119,8 +119,8 @@ def lattice_for(reach: float, body: float, density: int) -> tuple[Fraction, list
     wanted = min(max(body / _PLACES_IN_THE_BODY, reach / _MOST_PLACES), reach / _LEAST_PLACES)
     # Spacings with a common divisor let several such laws add up on one lattice.
     spacing = Fraction(2) ** round(math.log2(wanted))
-    places = [0]
-    while places[-1] * spacing <= reach:
+    places, last = [0], reach / float(spacing)
+    while places[-1] <= last:
         places.append(places[-1] + 1 + places[-1] // density)
     return spacing, places
 

@@ -5,15 +5,19 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate, pairwise
 from operator import mul
 
 import numpy as np
-from flint import arb
+from flint import arb, fmpz_poly
 
 from symdp.accounting.laws.base import Law, Real, Recurrence, add_reals, as_ball
 from symdp.accounting.laws.discrete import Discrete, Finite
 from symdp.numeric.balls import ball
 from symdp.numeric.turns import cached_property
+
+_LONG = 64  # gaps; on a shorter lattice the two simple bounds are about as good
+_LAG_RATIO, _LAG_BITS = 1.3, 40  # of the distances at which pairs are counted, and the bits of each weight
 
 
 class Lattice(Discrete):
@@ -28,16 +32,33 @@ class Lattice(Discrete):
         """The distance between neighbouring values."""
 
     @abstractmethod
-    def indices(self, nats: float) -> range:
-        """Values of k outside of which P and Q each have a mass below about exp(-nats)."""
+    def indices(self, nats: float, t: float = 0.0) -> range:
+        """Values of k that give all but about exp(-nats) of M(t): of P's mass for 0, and of Q's for -1."""
 
     @abstractmethod
     def masses(self, indices: range) -> list[arb]:
         """P(L = origin + k * spacing) for each k."""
 
+    def tilted_masses(self, indices: range, t: float) -> list[arb]:
+        """Those masses, each times exp(t L)."""
+        masses, origin, rise = self.masses(indices), t * as_ball(self.origin()), t * as_ball(self.spacing())
+        if not t:
+            return masses
+        return [
+            mass if mass.is_zero() else mass * (origin + k * rise).exp()
+            for k, mass in zip(indices, masses, strict=True)
+        ]
+
     @abstractmethod
     def index_spread(self) -> float:
         """About the standard deviation of k."""
+
+
+def rounded_down(masses: Sequence[arb], bits: int) -> fmpz_poly:
+    """Integers that are at most these masses times 2^bits. A mass of which nothing is known gives 0."""
+    scale = arb(2) ** bits
+    floors = ((mass * scale).lower().floor().unique_fmpz() if mass > 0 else 0 for mass in masses)
+    return fmpz_poly([own or 0 for own in floors])
 
 
 def dip(mass: arb, pairs: arb, angle: arb) -> arb:
@@ -46,23 +67,46 @@ def dip(mass: arb, pairs: arb, angle: arb) -> arb:
     return (mass * mass - 2 * pairs * (1 - angle.cos())).nonnegative_part().sqrt()
 
 
+def lag_loss(lags: int, angle: arb) -> arb:
+    """At most the sum of 1 - cos(j a) over j = 1, ..., lags, for every a from ``angle`` > 0 to pi.
+
+    That sum is (m - sin(m a/2)/sin(a/2))/2 with m = 2 lags + 1. It rises until m a = pi.
+    """
+    size = 2 * lags + 1
+    return (size - ((size * angle).min(arb.pi()) / 2).sin() / (angle / 2).sin()) / 2
+
+
+def _layers(weights: Sequence[arb], total: arb) -> list[tuple[int, arb]]:
+    """Pairs (K, h), such that the products of the weights j apart add up to at least the h of all K >= j."""
+    row = rounded_down([weight / total for weight in weights], _LAG_BITS).coeffs()
+    products = (fmpz_poly(row) * fmpz_poly(row[::-1])).coeffs()[len(row) :]
+    floors, lags = list(accumulate(products, min)), [1]
+    while (lag := max(int(_LAG_RATIO * lags[-1]), lags[-1] + 1)) <= len(floors) and floors[lag - 1]:
+        lags.append(lag)
+    heights, unit = [*(floors[lag - 1] for lag in lags if floors), 0], (total / 2**_LAG_BITS) ** 2
+    return [(lag, unit * (high - low)) for lag, (high, low) in zip(lags, pairwise(heights), strict=False)]
+
+
 def lattice_modulus(weights: Sequence[arb], rest: arb | int = 0) -> Callable[[arb, float], arb]:
     """``Recurrence.modulus`` for these tilted masses at k = 0, 1, ..., and others of a total ``rest``.
 
     Neighbours are always the angle apart. While the angle times the number of gaps is below pi, all pairs
-    count: 1 - cos(j angle) >= (j/gaps)^2 (1 - cos(gaps angle)).
+    count: 1 - cos(j angle) >= (j/gaps)^2 (1 - cos(gaps angle)). On a long lattice, the pairs that are up to
+    some distance apart also count together at any angle.
     """
     total, gaps = sum(weights, arb(0)), max(len(weights) - 1, 1)
     neighbours = sum(map(mul, weights, weights[1:]), arb(0))
     first, second = (sum((w * k**power for k, w in enumerate(weights)), arb(0)) for power in (1, 2))
     every = (total * second - first * first) / (gaps * gaps)
+    layers = _layers(weights, total) if gaps >= _LONG else []
 
     def modulus(angle: arb, height: float) -> arb:
         beyond = dip(total, neighbours, angle.max(arb.pi() / gaps))
-        return (
-            dip(total, every, (gaps * angle).min(arb.pi())).max(beyond).min(dip(total, neighbours, angle))
-            + rest
-        )
+        bound = dip(total, every, (gaps * angle).min(arb.pi())).max(beyond).min(dip(total, neighbours, angle))
+        if layers and angle > 0:
+            lost = sum((pairs * lag_loss(lags, angle) for lags, pairs in layers), arb(0))
+            bound = bound.min((total * total - 2 * lost).nonnegative_part().sqrt())
+        return bound + rest
 
     return modulus
 
@@ -78,7 +122,7 @@ class FiniteLattice(Lattice, Finite):
         origin, spacing = as_ball(self.origin()), as_ball(self.spacing())
         return [(origin + k * spacing, mass) for k, mass in enumerate(self.all_masses())]
 
-    def indices(self, nats: float) -> range:
+    def indices(self, nats: float, t: float = 0.0) -> range:
         return range(len(self.table[0]))
 
     def masses(self, indices: range) -> list[arb]:
@@ -90,8 +134,7 @@ class FiniteLattice(Lattice, Finite):
         return math.sqrt(np.average((k - np.average(k, weights=shares)) ** 2, weights=shares))
 
     def recurrence(self, t: float, nats: float) -> Recurrence:
-        weights = [mass * (t * as_ball(loss)).exp() for loss, mass in self.atoms()]
-        return Recurrence(self.spacing(), lattice_modulus(weights))
+        return Recurrence(self.spacing(), lattice_modulus(self.tilted_masses(self.indices(nats), t)))
 
     def support(self) -> tuple[Real, Real]:
         return self.origin(), add_reals(self.origin(), self.spacing(), len(self.table[0]) - 1)

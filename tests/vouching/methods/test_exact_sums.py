@@ -58,7 +58,7 @@ class Displaced(Lattice):
     def spacing(self):
         return self.law.spacing()
 
-    def indices(self, nats):
+    def indices(self, nats, t=0.0):
         return range(-7, len(self.law.indices(nats)) - 7)
 
     def masses(self, indices):

@@ -2,6 +2,8 @@
 
 Losses are kept as integer multiples of a tiny unit, so that equal sums merge and comparisons are exact.
 Light atoms are dropped. Neither step is trusted: ``Atoms.errors`` bound what both did to delta.
+Masses on a common lattice multiply as polynomials over the integers. They are rounded down for that, which
+only drops a little more.
 """
 
 import math
@@ -12,11 +14,12 @@ from fractions import Fraction
 from itertools import accumulate
 from typing import TypeAlias
 
-from flint import arb, arb_poly, ctx
+from flint import arb, ctx, fmpz_poly
 
+from symdp.accounting import costs
 from symdp.accounting.laws.base import Real, as_ball
 from symdp.accounting.laws.discrete import Discrete, Finite
-from symdp.accounting.laws.lattice import Lattice
+from symdp.accounting.laws.lattice import Lattice, rounded_down
 from symdp.numeric.balls import ball
 from symdp.numeric.ledger import Entry, Term
 
@@ -25,6 +28,7 @@ Discretes: TypeAlias = Sequence[tuple[Discrete, int]]
 
 _MARGIN = 3  # nats below the goal at which outcomes are dropped, as several stages drop some
 TRIM_NATS = 12  # the same for the ends of a power, which are trimmed one mass at a time
+_SPARE_BITS = 32  # so that rounding a mass down drops much less than trimming it would
 
 
 def dropped_mass(total: arb, kept: arb) -> arb:
@@ -79,12 +83,39 @@ def atoms_of(discretes: Discretes, add: bool, nats: float) -> Atoms:
 
 def _convolved(masses: dict[int, arb], others: Sequence[tuple[int, arb]], floor: arb) -> dict[int, arb]:
     """The law of a sum of two independent losses, less light atoms of a total mass below ``floor``."""
-    merged: defaultdict[int, arb] = defaultdict(arb)
-    for shift, weight in others:
-        for key, mass in masses.items():
-            merged[key + shift] += mass * weight
+    merged = _on_a_lattice([*masses.items()], others, floor)
+    if merged is None:
+        merged = defaultdict(arb)
+        for shift, weight in others:
+            for key, mass in masses.items():
+                merged[key + shift] += mass * weight
     least = floor / max(len(merged), 1)
     return {key: mass for key, mass in merged.items() if not mass < least}
+
+
+def _on_a_lattice(
+    first: Sequence[tuple[int, arb]], second: Sequence[tuple[int, arb]], floor: arb
+) -> dict[int, arb] | None:
+    """Their sum by one product of polynomials, if they share a lattice that is short enough to repay it."""
+    if min(len(first), len(second)) < costs.POLYNOMIAL_ATOM:
+        return None
+    sides = [(min(key for key, _ in side), side) for side in (first, second)]
+    unit = math.gcd(*(key - start for start, side in sides for key, _ in side)) or 1
+    lengths = [(max(key for key, _ in side) - start) // unit + 1 for start, side in sides]
+    if costs.POLYNOMIAL_ATOM * sum(lengths) > len(first) * len(second):
+        return None
+    bits, product = _fixed_bits(floor / sum(lengths)), fmpz_poly([1])
+    for (start, side), length in zip(sides, lengths, strict=True):
+        row = [arb(0)] * length
+        for key, mass in side:
+            row[(key - start) // unit] += mass
+        product *= rounded_down(row, bits)
+    origin, scale = sides[0][0] + sides[1][0], arb(2) ** (-2 * bits)
+    return {origin + k * unit: scale * mass for k, mass in enumerate(product.coeffs()) if mass}
+
+
+def _fixed_bits(floor: arb) -> int:
+    return max(math.ceil(-float(floor.log()) / math.log(2)), 0) + _SPARE_BITS
 
 
 def _summed(
@@ -141,26 +172,24 @@ def _rounded(value: Real, scale: int) -> tuple[int, arb]:
 def _power(law: Lattice, count: int, add: bool, nats: float) -> tuple[int, list[arb]]:
     """The first index and the masses of the sum of ``count`` indices, without its light ends."""
     nats += 2 * math.log(count) + TRIM_NATS
-    indices = law.indices(nats)
-    masses = law.masses(indices)
-    if add:
-        origin, spacing = as_ball(law.origin()), as_ball(law.spacing())
-        masses = [mass * (-origin - k * spacing).exp() for k, mass in zip(indices, masses, strict=True)]
+    indices = law.indices(nats, -add)
+    masses = law.tilted_masses(indices, -add)
     floor = arb(-nats).exp()
     if len(masses) == 2:
         first, weights = binomial_terms(masses[0], masses[1], count, floor)
         return first + count * indices.start, weights
-    first, weights = indices.start, masses
+    if count == 1:
+        return indices.start, masses
+    bits = _fixed_bits(floor)
+    first, power = indices.start, (step := rounded_down(masses, bits))
     for bit in f"{count:b}"[1:]:
-        polynomial = arb_poly(weights) ** 2
-        first *= 2
+        first, power = 2 * first, power * power // 2**bits
         if bit == "1":
-            polynomial *= arb_poly(masses)
-            first += indices.start
-        weights = polynomial.coeffs()
-        heavy = [k for k, weight in enumerate(weights) if not weight < floor] or [0]
-        first, weights = first + heavy[0], weights[heavy[0] : heavy[-1] + 1]
-    return first, weights
+            first, power = first + indices.start, power * step // 2**bits
+        heavy = [k for k, mass in enumerate((power // 2**_SPARE_BITS).coeffs()) if mass] or [0]
+        first, power = first + heavy[0], power.truncate(heavy[-1] + 1).right_shift(heavy[0])
+    unit = arb(2) ** -bits
+    return first, [unit * mass for mass in power.coeffs()]
 
 
 def binomial_terms(low: arb, high: arb, count: int, floor: arb) -> tuple[int, list[arb]]:

@@ -1,6 +1,7 @@
 """Size an exact sum: count its atoms and the terms of its kernel."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -11,8 +12,9 @@ from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import laplace_sum, separated
 from symdp.accounting.engine.methods.atoms import TRIM_NATS, Discretes
 from symdp.accounting.engine.methods.sums import Sum, one_step
-from symdp.accounting.engine.search.proposal import Proposal
+from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.engine.search.tilts import BITS_PER_NAT, guard_bits
+from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.discrete import Finite
 from symdp.accounting.laws.lattice import Lattice
 from symdp.accounting.laws.offers import Need
@@ -22,45 +24,57 @@ from symdp.numeric.cells import log_sum_exp, rough_log
 MARGIN = 3  # nats below the goal, for a sum of several errors
 
 _COUNTLESS = 1e30  # counts stop here, so that their products fit a float
+_MOVES = 2.0 ** np.arange(-24.0, 8.5, 0.75)  # of the tilt, over the spacing, for a Chernoff bound on a sum
+_FEW, _FINEST = 4, 1e-100  # so few atoms are not worth that bound, and floats cannot take a finer spacing
 _TAIL_BITS = 250  # a closed form keeps its relative accuracy, but for a difference of near tails
 _PLANNING_BITS = 200
 _DEGREE_STRIDE = 50  # the degree of a Laplace sum is searched to one part in this many
 _CANCELLATION_MARGIN = 5  # nats
 
 
-def atom_counts(discretes: Discretes, nats: float) -> tuple[float, float]:
-    """About how many atoms ``atoms_of`` gives, and how many products it takes."""
+def atom_counts(discretes: Discretes, nats: float, tilts: Sequence[float] = (0, -1)) -> tuple[float, float]:
+    """About how many atoms ``atoms_of`` gives, and how many products it takes.
+
+    The masses are times exp(t loss), for the worst of the ``tilts``: 0 for remove, and -1 for add.
+    """
     size, work, span, unit = 1.0, 0.0, Fraction(0), Fraction(0)
     on_one_lattice = True
     for law, count in discretes:
-        own, own_work = _lattice_counts(law, count, nats) if isinstance(law, Lattice) else (0, 0)
-        if not own:
+        if isinstance(law, Lattice):
+            with precision(_PLANNING_BITS):
+                spacing = law.spacing()
+            own, own_work = max(_lattice_counts(law, count, nats, t, float(spacing)) for t in tilts)
+        else:
             assert isinstance(law, Finite)
-            own, own_work = _finite_counts(law, count, nats)
-        work, size = work + size * own + own_work, min(size * own, _COUNTLESS)
-        with precision(_PLANNING_BITS):
-            spacing = law.spacing() if isinstance(law, Lattice) else None
-        on_one_lattice &= isinstance(spacing, Fraction)
-        if on_one_lattice and isinstance(spacing, Fraction) and spacing:
+            spacing, (own, own_work) = None, max(_finite_counts(law, count, nats, t) for t in tilts)
+        products, size = size * own, min(size * own, _COUNTLESS)
+        on_one_lattice &= isinstance(spacing, Fraction) or own == 1
+        if on_one_lattice and isinstance(spacing, Fraction) and spacing and own > 1:
             span += spacing * int(own)
             common = math.gcd(unit.numerator * spacing.denominator, spacing.numerator * unit.denominator)
             unit = Fraction(common, unit.denominator * spacing.denominator)
             size = float(min(Fraction(size), span / unit))
+            products = min(products, costs.POLYNOMIAL_ATOM * float(min(span / unit, _COUNTLESS)))
+        work += products + own_work
     return size, work + costs.SORTED_ATOM * size
 
 
-def _lattice_counts(law: Lattice, count: int, nats: float) -> tuple[float, float]:
-    indices, depth = law.indices(nats), nats + 2 * math.log(count) + TRIM_NATS
+def spread(law: Law, count: int, t: float, unit: float, nats: float) -> float:
+    """How many units wide the range is, outside of which the sum of some steps has exp(-nats) of M(t)."""
+    logs = law.log_mgf(t + np.concatenate(([0], _MOVES, -_MOVES)) / unit)
+    with np.errstate(all="ignore"):
+        reaches = (count * (logs[1:] - logs[0]) + nats).reshape(2, -1) / _MOVES
+    return max(float(np.nan_to_num(reaches, nan=_COUNTLESS).min(axis=1).sum()), 0)
+
+
+def _lattice_counts(law: Lattice, count: int, nats: float, t: float, spacing: float) -> tuple[float, float]:
+    indices = law.indices(nats)
     values = indices.stop - indices.start
-    # Bernstein's inequality gives the width of the sum.
-    own = (
-        min(
-            count * (values - 1),
-            2 * law.index_spread() * math.sqrt(2 * count * depth) + depth * (values - 1) ** 0.5,
-        )
-        + 1
-    )
-    return own, own * (costs.BINOMIAL_ATOM if values == 2 or count == 1 else costs.POLYNOMIAL_ATOM)
+    own = float(min(count * (values - 1), _COUNTLESS))
+    if own > _FEW and _FINEST < spacing < 1 / _FINEST:
+        own = min(own, math.floor(spread(law, count, t, spacing, nats + math.log(own) + MARGIN)))
+    each = costs.BINOMIAL_ATOM if values == 2 or count == 1 else costs.POLYNOMIAL_ATOM
+    return own + 1, (own + 1) * each + min(values, _COUNTLESS) * costs.STEP_ATOM
 
 
 def _width(mean: float, variance: float, depth: float) -> float:
@@ -70,28 +84,26 @@ def _width(mean: float, variance: float, depth: float) -> float:
     return 2 * math.sqrt(2 * variance * depth) + depth / 2
 
 
-def _finite_counts(law: Finite, count: int, nats: float) -> tuple[float, float]:
+def _finite_counts(law: Finite, count: int, nats: float, t: float) -> tuple[float, float]:
     """Each likely way to share the steps among the values is an atom."""
     values, depth = len(law.table[1]), nats + 2 * math.log(count) + TRIM_NATS
     log_ways = math.lgamma(count + values) - math.lgamma(count + 1) - math.lgamma(values)
     if count > values:
-        # The likely ways fill an ellipsoid. The add direction's masses may be the more spread out.
-        likely = []
-        for logs in (law.table[1], law.table[1] - law.table[0]):
-            shares = np.exp(np.sort(logs - log_sum_exp(logs))[:-1])
-            widths = [_width(count * p, count * p * (1 - p), depth) for p in shares]
-            wide = sum(count * p > 1 for p in shares)
-            ellipsoid = wide * math.log(math.pi / 4) / 2 - math.lgamma(wide / 2 + 1)
-            likely.append(sum(map(math.log, widths)) + ellipsoid)
-        log_ways = min(log_ways, max(likely))
+        # The likely ways fill an ellipsoid.
+        logs = law.table[1] + t * law.table[0]
+        shares = np.exp(np.sort(logs - log_sum_exp(logs))[:-1])
+        widths = [_width(count * p, count * p * (1 - p), depth) for p in shares]
+        wide = sum(count * p > 1 for p in shares)
+        ellipsoid = wide * math.log(math.pi / 4) / 2 - math.lgamma(wide / 2 + 1)
+        log_ways = min(log_ways, sum(map(math.log, widths)) + ellipsoid)
     own = math.exp(min(log_ways, math.log(_COUNTLESS)))
     return own, own * (2 * costs.BINOMIAL_ATOM if count > values else count)
 
 
-def _larger_half(discretes: Discretes, nats: float) -> frozenset[int]:
+def larger_half(discretes: Discretes, nats: float, tilts: Sequence[float]) -> frozenset[int]:
     """The places of the larger of two groups whose atoms add up in number, where one group's multiply."""
     groups: tuple[list[int], list[int]] = [], []
-    sizes, own = [0.0, 0.0], [math.log(atom_counts([step], nats)[0]) for step in discretes]
+    sizes, own = [0.0, 0.0], [math.log(atom_counts([step], nats, tilts)[0]) for step in discretes]
     for place in sorted(range(len(own)), key=lambda place: -own[place]):
         smaller = sizes[1] <= sizes[0]
         groups[smaller].append(place)
@@ -134,21 +146,37 @@ def _separated_terms(steps: separated.Steps, need: Need, nats: float) -> float |
     return math.exp(min(sum(map(math.log, sizes)), math.log(_COUNTLESS)))
 
 
+def _priced(
+    recipe: Sum, listed: tuple[float, float], size: float, work: float, each: float
+) -> Proposal[Sum] | None:
+    """A sum over some ``listed`` atoms, of a kernel with this size and these products."""
+    atoms, atom_work = listed
+    seconds = costs.exact_sum(work + atom_work + costs.EVALUATIONS * atoms * each, size + atoms, recipe.bits)
+    return Proposal(seconds, recipe) if seconds < math.inf else None
+
+
+def _from_a_table(discretes: Discretes, recipe: Sum, tilts: Sequence[float]) -> Proposal[Sum] | None:
+    tabled, listed = (
+        atom_counts(
+            [step for k, step in enumerate(discretes) if (k in recipe.tabled) == own], recipe.nats, tilts
+        )
+        for own in (True, False)
+    )
+    return _priced(recipe, listed, *tabled, costs.TABLE_LOOKUP)
+
+
 def propose(composition: Composition, need: Need) -> Proposal[Sum] | None:
     """An exact sum, if the steps that are not discrete have a closed form together."""
     summed, rest = composition.discrete, composition.continuous
     nats, guard = max(-need.goal, 0) + MARGIN, guard_bits(composition, 1, need)
     recipe = Sum(nats, int(BITS_PER_NAT * nats) + 2 * guard)
+    tilts = [-need.add]
     # The kernel's size in atoms, and the products to build it and to evaluate it once.
     size = work = each = 0.0
     if not rest:
-        recipe = replace(recipe, tabled=_larger_half(summed, nats))
-        size, work = atom_counts([summed[place] for place in sorted(recipe.tabled)], nats)
-        summed, each = (
-            [step for place, step in enumerate(summed) if place not in recipe.tabled],
-            costs.TABLE_LOOKUP,
-        )
-    elif steps := laplace_sum.laplace_steps(rest):
+        options = {larger_half(summed, nats, tilts), frozenset(range(len(summed)))}
+        return cheapest(_from_a_table(summed, replace(recipe, tabled=own), tilts) for own in options)
+    if steps := laplace_sum.laplace_steps(rest):
         degree = laplace_degree(steps, nats)
         lost = _cancellation_nats(steps, degree)
         recipe = replace(recipe, bits=recipe.bits + int(BITS_PER_NAT * lost), degree=degree, lost=lost)
@@ -161,6 +189,4 @@ def propose(composition: Composition, need: Need) -> Proposal[Sum] | None:
         size, work, each = terms, terms, costs.NORMAL_CURVE * terms
     else:
         return None
-    atoms, atom_work = atom_counts(summed, nats)
-    seconds = costs.exact_sum(work + atom_work + costs.EVALUATIONS * atoms * each, size + atoms, recipe.bits)
-    return Proposal(seconds, recipe) if seconds < math.inf else None
+    return _priced(recipe, atom_counts(summed, nats, tilts), size, work, each)
