@@ -6,12 +6,16 @@ than that angle. All bounds rest on this, and on the mass of |g| along the steep
 """
 
 import math
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import accumulate
 from operator import mul
 
-from flint import acb, acb_poly, arb
+from flint import acb, acb_poly, arb, ctx
 
 from symdp.accounting.laws.ray_sketch import RaySketch
+from symdp.numeric.balls import precision
 from symdp.numeric.cells import (
     Span,
     cover,
@@ -32,6 +36,8 @@ _MOST_EXTRA_DEPTH = 1000  # nats; a sector bound that needs a finer step is usel
 _BLOCK_WIDTH = 0.3  # in r: the nodes that join a Taylor polynomial at one time
 _LEAST_BLOCK = 8
 _EARLY_BLOCKS = 12  # far below the first cut a few terms do, so there a block is this many long
+_FAINT_BITS, _FAINT_NATS = 128, 82  # Arb allocates no memory up to these bits, whose sums keep these nats
+_LARGEST_POWER = 600  # of e, in a float
 _SLACK = 1.01  # keeps each u provably inside the disc on which its polynomial holds
 
 
@@ -160,8 +166,9 @@ class RayRule:
         indices, weights, errors = self.nodes(NODE_RAY, contour.step, nats)
         step, first, zero = arb(contour.step), indices[0], acb(0)
         by_index = dict(zip(indices, weights, strict=True))
-        mass = sum((weight.abs_upper() for weight in weights), arb(0))
-        depth = nats + max(rough_log(mass) - self._sketch.log_size(), 0) + _SUM_NATS
+        tails = _Tails(by_index, contour.step)
+        log_floor = min(rough_log(tails.mass(first)), self._sketch.log_size()) - nats - _SUM_NATS
+        depth = rough_log(tails.mass(first)) - log_floor
         turn, offsets = acb(0, 2 * self._omega).exp(), contour.offsets()
         turned = [zeta * turn for zeta in offsets]
         reach, stop, block = (
@@ -175,7 +182,11 @@ class RayRule:
 
         starts = [index_at(reach / float(abs(zeta))) for zeta in offsets]
         starts = [start if start == stop else start - (start - first) % block for start in starts]
-        ends = [max(index_at(depth / -float(u.real)), start) for u, start in zip(turned, starts, strict=True)]
+        # Past ``faint`` the terms are so small that two words of precision do, which is much quicker.
+        faints, ends = (
+            [tails.negligible(float(u.real), start, floor) for u, start in zip(turned, starts, strict=True)]
+            for floor in (log_floor + _FAINT_NATS, log_floor)
+        )
         series = _Series(by_index, step, depth, max(abs(zeta).upper() for zeta in offsets), reach)
         near = series.up_to(first, sorted(set(starts)), block)
 
@@ -191,17 +202,45 @@ class RayRule:
         by_sum = _exponentials(rising * turn, step, rise, max((end + k for k, _, end in windows), default=0))
         by_gap = _exponentials(falling * turn, step, fall, max((end - k for k, _, end in windows), default=0))
 
+        def between(k: int, start: int, end: int) -> acb:
+            factors = map(
+                mul, by_sum[start + k - rise : end + k - rise], by_gap[start - k - fall : end - k - fall]
+            )
+            return sum(map(mul, own[start - low : end - low], factors), zero)
+
+        with precision(min(ctx.prec, _FAINT_BITS)):
+            rests = list(map(between, range(contour.nodes), faints, ends))
         values, atom = [], widened(acb(self._sketch.piece.atom()), *errors)
         for k, (u, start, end) in enumerate(zip(turned, starts, ends, strict=True)):
             value, lost = near[start](u)
-            if start < end:
-                factors = map(
-                    mul, by_sum[start + k - rise : end + k - rise], by_gap[start - k - fall : end - k - fall]
-                )
-                value = sum(map(mul, own[start - low : end - low], factors), value)
-            dead = [DEAD(mass, u * (end * step).exp())] if end < stop else []
-            values.append(widened(value + atom, lost, *dead))
+            dead = [DEAD(tails.mass(end), u * (end * step).exp())] if end < stop else []
+            values.append(widened(value + between(k, start, faints[k]) + rests[k] + atom, lost, *dead))
         return values
+
+
+class _Tails:
+    """The mass of a rule's nodes from each index on."""
+
+    def __init__(self, weights: dict[int, acb], step: float) -> None:
+        self._step, self._first, self._stop = step, min(weights), max(weights) + 1
+        sizes = (
+            weights[j].abs_upper() if j in weights else 0 for j in range(self._stop - 1, self._first - 1, -1)
+        )
+        self._masses = list(accumulate(sizes, initial=arb(0)))[::-1]
+        self._log_mass = cache(lambda index: rough_log(self.mass(index)))
+
+    def mass(self, index: int) -> arb:
+        return self._masses[index - self._first]
+
+    def negligible(self, decay: float, start: int, log_floor: float) -> int:
+        """The first index from ``start`` on at which that mass, times exp(decay v), is below the floor."""
+
+        def below(index: int) -> bool:
+            return (
+                self._log_mass(index) + decay * math.exp(min(index * self._step, _LARGEST_POWER)) < log_floor
+            )
+
+        return start + bisect_left(range(start, self._stop), True, key=below)
 
 
 def _exponentials(coefficient: acb, step: arb, start: int, end: int) -> list[acb]:
@@ -230,6 +269,7 @@ class _Series:
     nats: float
     farthest: arb
     reach: float
+    _ratios: list[acb] = field(default_factory=list)
 
     def up_to(self, first: int, cuts: list[int], block: int) -> dict[int, _Prefix]:
         """The prefix that ends before each of the increasing ``cuts``."""
@@ -251,8 +291,9 @@ class _Series:
         while terms * log_reach - math.lgamma(terms + 1) > -self.nats:
             terms += 1
         polynomial, inner, moments, scale = acb_poly(weights), (start * self.step).exp(), [], arb(1)
+        self._ratios.extend(acb((k * self.step).exp()) for k in range(len(self._ratios), terms))
         for k in range(terms):
-            moments.append(scale * polynomial(acb((k * self.step).exp())))
+            moments.append(scale * polynomial(self._ratios[k]))
             scale *= inner / (k + 1)
         mass = sum((weight.abs_upper() for weight in weights), arb(0))
         return _Prefix(

@@ -147,7 +147,8 @@ class Excess(Piece):
         by_output = np.where(u < -30, u, np.log(np.logaddexp(0, u.clip(-30))))
         least = min(by_output[0], -math.log(2 + abs(tilt)) - mu * reach) - 1
         greatest = max(by_output[-1], math.log1p(max(tilt, 0) * mu * mu)) + 3
-        return np.unique(np.concatenate((by_output, np.linspace(least, greatest, 600))))
+        both = np.sort(np.concatenate((by_output, np.linspace(least, greatest, 600))))
+        return both[np.concatenate(([True], both[1:] > both[:-1]))]  # np.unique would import numpy.ma
 
     def log_density(self, r: NDArray[np.complex128], tilt: float) -> Floats:
         centre, half, log_scale = self._floats
