@@ -31,7 +31,7 @@ class Blocks:
         return count if isinstance(count, Blocks) else cls((0,), count)
 
     def __iter__(self) -> Iterator[int]:
-        return (k for start in self.starts for k in range(start, start + self.length))
+        return chain.from_iterable(range(start, start + self.length) for start in self.starts)
 
     def __len__(self) -> int:
         return len(self.starts) * self.length

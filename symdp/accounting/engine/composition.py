@@ -89,9 +89,15 @@ class Composition:
         """The accuracy that is asked of each law's bounds on M."""
         return math.log(self.steps) + _BOUND_NATS
 
+    def nats_for(self, count: int, nats: float) -> float:
+        """What a law with this count needs of ``nats``, an accuracy that would do for every step."""
+        return nats - max(math.log(self.steps / (count * len(self.laws))), 0)
+
     def mgf_bound(self, t: float) -> arb:
         """A ball whose upper end bounds M(t), within a small factor."""
         # The errors of these rough values are inside the bound, and are no errors of an answer.
         with recording():
-            bounds = (law.mgf_bound(t, self.bound_nats).upper() ** count for law, count in self.laws)
+            bounds = (
+                law.mgf_bound(t, self.nats_for(n, self.bound_nats)).upper() ** n for law, n in self.laws
+            )
             return math.prod(bounds, start=arb(1))

@@ -51,7 +51,7 @@ class Normal(ClosedForm, Skipping):
 
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
         half = ball(self.variance / 2)
-        return [(half * z * (z + 1)).exp() for z in line_points(t, step, blocks)]
+        return [(z * (z + 1) * half).exp() for z in line_points(t, step, blocks)]
 
     def mgf_envelope(self, t: float, height: float, nats: float) -> arb:
         return (ball(self.variance / 2) * (t * (arb(t) + 1) - arb(height) * height)).exp()

@@ -34,7 +34,7 @@ _STEP_NATS = 5  # two edges, whose mass is proved only to a small factor
 
 # The cells of an envelope, as (longest, longest times the reach, share of the height that their proof keeps).
 # A slight decay means many steps and a short line, so that there a few more nodes cost less than fine cells.
-_FINE_CELLS, _COARSE_CELLS, _SLIGHT_DECAY = (0.15, 0.1, 0.93), (0.5, 0.35, 0.76), 0.5
+_FINE_CELLS, _COARSE_CELLS, _SLIGHT_DECAY = (0.15, 0.1, 0.93), (0.5, 0.35, 0.82), 0.5
 _SHORTEST_CELL, _MOST_CELLS = 0.02, 3000
 
 # A split.

@@ -143,7 +143,7 @@ class RayRule:
             STRIP(self._steepest, (STEEPEST_RAY - omegas) * self._omega, step),
             DROPPED(sketch, angle, step, spans, log_floor - _CELL_NATS),
         ]
-        return indices, [spacing * value for value in values], errors
+        return indices, [value * spacing for value in values], errors
 
     def sector_bound(self, nats: float) -> SectorBound:
         """Bounds on |R| from a coarse rule on a ray steep enough for the whole strip of the hyperbola."""
@@ -293,7 +293,7 @@ class _Series:
         polynomial, inner, moments, scale = acb_poly(weights), (start * self.step).exp(), [], arb(1)
         self._ratios.extend(acb((k * self.step).exp()) for k in range(len(self._ratios), terms))
         for k in range(terms):
-            moments.append(scale * polynomial(self._ratios[k]))
+            moments.append(polynomial(self._ratios[k]) * scale)
             scale *= inner / (k + 1)
         mass = sum((weight.abs_upper() for weight in weights), arb(0))
         return _Prefix(

@@ -84,7 +84,7 @@ class Excess(Piece):
             v = r.exp()
             log_rest = (-(-v).expm1()).log()
             gap = v + log_rest - centre
-            values.append(scale * (power * v + r - log_rest - half * gap * gap).exp())
+            values.append((v * power + r - log_rest - gap * gap * half).exp() * scale)
         return values
 
     def ray_bound(self, tilt: float, angle: arb, step: float) -> Callable[[float, float], arb]:

@@ -73,16 +73,17 @@ class ExpSum:
             return [acb(arb.nan())] * len(points)
         # With the least slope taken out, the terms lie in a sector narrower than pi that starts at the
         # positive axis, so the principal logarithm of their sum is the analytic one.
-        least = self.slopes[0]
+        least, first = self.slopes[0], acb(self.weights[0])
         if len(self.slopes) == 1:
-            constant = self.weights[0].log()
-            return [least * x + constant for x in points]
-        rest = [acb(self.weights[0])] * len(points)
-        for weight, slope in zip(self.weights[1:], self.slopes[1:], strict=True):
-            gap = slope - least
-            turned = weight * acb(0, gap * height).exp()
-            rest = [total + turned * (gap * x.real).exp() for total, x in zip(rest, points, strict=True)]
-        return [least * x + total.log() for x, total in zip(points, rest, strict=True)]
+            logs = [first.log()] * len(points)
+        else:
+            rest, reals = [first] * len(points), [x.real for x in points]
+            for weight, slope in zip(self.weights[1:], self.slopes[1:], strict=True):
+                gap = slope - least
+                turned = weight * acb(0, gap * height).exp()
+                rest = [total + turned * (gap * x).exp() for total, x in zip(rest, reals, strict=True)]
+            logs = list(map(acb.log, rest))
+        return logs if least.is_zero() else [x * least + log for x, log in zip(points, logs, strict=True)]
 
     def argument(self, x: float, height: arb) -> arb:
         """arg U(x + i height), which rises with x for 0 <= height < pi/spread. x may be infinite."""

@@ -8,19 +8,20 @@ import math
 from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from operator import truediv
 from typing import Self
 
-from flint import acb, arb
+from flint import acb, acb_poly, arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.chernoff import payoff_scale
-from symdp.accounting.laws.base import line_points
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import Blocks, FourierSum, multiply_rows
 from symdp.numeric.ledger import Entry, Term, recording, widened
 
 _STEP_PRECISION = 4  # times the bits, since a law whose sums cancel magnifies the step's radius
+_ROUGH_NATS = 10  # the bounds lose a bit for each nat that the nodes have beyond theirs and these
 _MOST_LENGTHENINGS = 4
 _LENGTHENING = 1.25  # a sketched envelope is seldom off by more than this in height
 _BELOW_ROUNDING = 1 - 1e-12  # takes a float product safely below its exact value
@@ -30,7 +31,8 @@ _BELOW_ROUNDING = 1 - 1e-12  # takes a float product safely below its exact valu
 class Line:
     """The recipe: nodes t + 2 pi i k/period for k < ``nodes``, in the strip ``left`` < t < ``right``.
 
-    Each factor of M is computed to within exp(-nats) of its value at t. The cut-off counts on the decay of
+    Each factor of M is computed to within exp(-nats) of its value at t, or less if it has few of the steps.
+    The cut-off counts on the decay of
     every factor but those whose places are ``flat``, which it bounds by their values at t. The line is
     lengthened a little if its proved cut-off at x = 0 is above exp(``log_cutoff``).
     """
@@ -55,8 +57,10 @@ class Line:
         return 2 * math.pi * (self.nodes - 1) / self.period * _BELOW_ROUNDING
 
     def curve(self, composition: Composition, add: bool) -> "VerticalCurve":
-        with precision(self.bits):
+        # The bounds need few digits, and so not the bits that the nodes have for their accuracy.
+        with precision(max(self.bits - max(int(self.nats - composition.bound_nats) - _ROUGH_NATS, 0), 53)):
             line, bounds = _lengthened(composition, self)
+        with precision(self.bits):
             return VerticalCurve(composition, add, line, node_weights(composition, line), bounds)
 
 
@@ -104,10 +108,10 @@ class LineBounds:
 
 
 def _envelope(composition: Composition, line: Line) -> arb:
-    nats, envelope = composition.bound_nats, arb(1)
+    envelope = arb(1)
     with recording():
         for place, (law, count) in enumerate(composition.laws):
-            decays = place not in line.flat
+            decays, nats = place not in line.flat, composition.nats_for(count, composition.bound_nats)
             bound = law.mgf_envelope(line.t, line.height, nats) if decays else law.mgf_bound(line.t, nats)
             envelope *= bound.upper() ** count
     return envelope
@@ -130,7 +134,9 @@ def transform_row(composition: Composition, line: Line, blocks: Blocks | None = 
     # Partial products are merged in pairs as they come, which bounds memory and the length of chains.
     stack: list[tuple[int, list[acb]]] = []
     for law, count in composition.laws:
-        row = law.mgf_blocks(line.t, step, blocks or Blocks.of(line.nodes), line.nats)
+        row = law.mgf_blocks(
+            line.t, step, blocks or Blocks.of(line.nodes), composition.nats_for(count, line.nats)
+        )
         stack.append((1, row if count == 1 else [value**count for value in row]))
         while len(stack) > 1 and stack[-1][0] == stack[-2][0]:
             (size, first), (_, second) = stack.pop(), stack.pop()
@@ -140,10 +146,11 @@ def transform_row(composition: Composition, line: Line, blocks: Blocks | None = 
 
 def weighted(row: list[acb], line: Line, blocks: Blocks | None = None) -> list[acb]:
     """The values of M times the trapezoid weight, over z (1 + z). A node counts for its mirror image too."""
-    scale, step = 2 / arb(line.period), 2 * arb.pi() / line.period
-    kernel = [scale / (z * (z + 1)) for z in line_points(line.t, step, blocks or line.nodes)]
-    kernel[0] /= 2
-    return multiply_rows([kernel, row])
+    z = acb_poly([line.t, acb(0, 2 * arb.pi() / line.period)])
+    divisors = map(z * (z + 1) * (arb(line.period) / 2), map(acb, Blocks.of(blocks or line.nodes)))
+    weights = list(map(truediv, row, divisors))
+    weights[0] /= 2
+    return weights
 
 
 def node_weights(composition: Composition, line: Line) -> list[acb]:

@@ -1,8 +1,9 @@
 """Choose a vertical line: its tilt, the edges of its strip, its period and its height."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from typing import TypeVar
 
@@ -29,10 +30,15 @@ _MARGIN = 2.5  # nats below the goal for each error, so that their sum meets it
 CUTOFF_MARGIN = 0.7  # but the cut-off gets half of the goal, since each nat of it is the dearest
 _SPARE_BITS = -12  # on top of the guard bits
 _CANCELLED = 0.25  # the share of the nats that a law's rule cancels
-_WORD, _SHED_BITS = 64, 16  # Arb's time steps up with each word, so this many spare bits are shed to save one
+# Arb's time steps up with each word. Few lines need those last bits and these, so they are shed to save one.
+_WORD, _SHED_BITS = 64, 20
 _SECOND_LINE_EACH = 0.008  # seconds for each law: what a rough line for the other direction would cost
 _DEAREST_FOR_BOTH = 2.5  # a line for both directions that scores this much worse is not even priced
-_USUAL_NODES, _NODES_RISE = 64, 16  # the first count that is tried, and the ratio of the next
+_NODES_EACH_NAT, _NODES_RISE = (
+    0.6,
+    16,
+)  # the first count of nodes that is tried, and the most that it grows by
+_LEAST_POWER, _MOST_GUESSES = 0.1, 6  # of the count, by which an envelope falls; and guesses before bisection
 MOST_NODES = 2**18  # the rows of a longer line take hundreds of megabytes
 _NODE_TOLERANCE = 1.06  # the least count of nodes is searched to within this factor
 
@@ -96,7 +102,7 @@ class _Lines:
         spared = 0 if composition.discrete else _SMOOTH_NATS * log_steps
         bits = int(tilts.BITS_PER_NAT * (depth * (1 + _CANCELLED) - spared))
         bits += tilts.guard_bits(composition, tilt, self.need) + _SPARE_BITS
-        if bits > _WORD and bits % _WORD <= _SHED_BITS:
+        if bits > _WORD and bits % _WORD <= _SHED_BITS + tilts.BITS_PER_NAT * _CANCELLED * depth:
             bits -= bits % _WORD
         period, nats = float(self._periods[pick]), depth + POWER_NATS * log_steps - spared
         return Line(left, tilt, right, period, 1, nats, bits, log_cutoff=float(self._log_cutoffs[pick]))
@@ -128,33 +134,51 @@ def shallow_candidates(composition: Composition, need: Need, count: int) -> Iter
     return (line for line in islice(candidates(composition, need), count) if line.nats <= _SHALLOW_NATS)
 
 
+def _fewest(excess: Callable[[int], float], top: float, most: int) -> int | None:
+    """About the least count up to ``most`` with an excess below 0. The excess falls from ``top`` at 2.
+
+    Its fall is taken for a power of the count: at first the square, as it is for a normal loss.
+    """
+    few, many, count, power, before = 2, None, min(max(_NODES_EACH_NAT * top, 3), most), 2.0, None
+    for tried in range(1, most):
+        nodes = math.ceil(count if count > few else few + 1)
+        fall = top - (found := excess(nodes))
+        few, many = (few, nodes) if found < 0 else (nodes, many)
+        if few == most or (many and many <= _NODE_TOLERANCE * few + 1):
+            break
+        count = math.inf
+        if 0 < fall < math.inf and 0 < top < math.inf:
+            if before:
+                power = min(max(math.log(fall / before[1]) / math.log(nodes / before[0]), _LEAST_POWER), 2)
+            count, before = nodes * (top / fall) ** (1 / power), (nodes, fall)
+            if found < 0 and tried > 1 and nodes <= _NODE_TOLERANCE * count + 1:
+                break
+            count *= math.sqrt(_NODE_TOLERANCE)
+        if not many:
+            count = min(max(count, nodes * _NODE_TOLERANCE**tried), _NODES_RISE * nodes, most)
+        elif tried > _MOST_GUESSES or not few < count <= many - 1:
+            count = math.sqrt(few * many)
+    return many
+
+
 def _with_nodes(composition: Composition, line: Line, stride: int = 1) -> Line | None:
     """The line with enough nodes for its cut-off, from the decay of every few laws. None if too many."""
     laws = dict(enumerate(composition.laws))
     envelopes = {place: law.log_envelope(line.t) for place, (law, _) in laws.items() if place % stride == 0}
-    at_t = {
-        place: n * float(law.log_mgf(np.array([line.t]))[0])
-        for place, (law, n) in laws.items()
-        if len(laws) > 1
-    }
+    envelopes = {place: cache(own) for place, own in envelopes.items()}
+    at_t = {place: n * float(law.log_mgf(np.array([line.t]))[0]) for place, (law, n) in laws.items()}
 
-    def excess(nodes: int) -> float:
+    def excess(nodes: int, decays: bool = True) -> float:
         height = replace(line, nodes=nodes).height
         logs = (
-            n * envelopes[place](height) if place in envelopes else at_t[place]
+            n * envelopes[place](height) if decays and place in envelopes else at_t[place]
             for place, (_, n) in laws.items()
         )
         return sum(logs) - math.log(math.pi * height) - line.log_cutoff + CUTOFF_MARGIN
 
-    few, many = 2, _USUAL_NODES
-    while not excess(many) < 0:
-        most = MOST_NODES if stride == 1 else _CHEAP_NODES
-        if many >= most:
-            return None
-        few, many = many, min(many * _NODES_RISE, most)
-    while many > _NODE_TOLERANCE * few + 1:
-        middle = math.ceil(math.sqrt(few * many))
-        few, many = (few, middle) if excess(middle) < 0 else (middle, many)
+    many = _fewest(excess, excess(2, decays=False), MOST_NODES if stride == 1 else _CHEAP_NODES)
+    if many is None:
+        return None
     line = replace(line, nodes=many)
     if len(laws) > 1:
         decays = {
@@ -173,8 +197,14 @@ def line_seconds(composition: Composition, line: Line, nodes: float | None = Non
     """About how long a curve along this line takes, if only this many of its nodes are summed."""
     nodes = nodes or line.nodes
     own = sum(
-        law.line_cost(line.t, line.height, nodes if law.skips_nodes else line.nodes, line.nats, line.bits)
-        for law, _ in composition.laws
+        law.line_cost(
+            line.t,
+            line.height,
+            nodes if law.skips_nodes else line.nodes,
+            composition.nats_for(count, line.nats),
+            line.bits,
+        )
+        for law, count in composition.laws
     )
     return own + costs.vertical_sum(nodes, [count for _, count in composition.laws], line.bits)
 
