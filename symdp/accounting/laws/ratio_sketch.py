@@ -20,6 +20,7 @@ _OUTER = ((25, 110), (1e5, 60))  # the longest step of each stretch, and its poi
 _VISIBLE_STEP, _PEAK_WIDTH = 0.5, 2.5  # a peak can hide in a longer step, and is never wider than this
 _FAR_TILT = 1e6  # times the reach: the peak may then lie past the grid
 _SMALL_LOSS, _OVERFLOW = 0.1, 600
+_CACHED_FLOATS = 6000  # a larger table is taken in parts, which stay in the cache
 _TAIL_NATS = 2.5  # log(x sqrt(2 pi)) at 5 standard deviations: exp(-x^2/2) over the tail beyond x
 
 _DEEPEST_DECAY = 12_000.0  # nats; more than the most digits need
@@ -125,9 +126,10 @@ class RatioSketch:
     def log_mgf(self, t: Floats, depth: float) -> Floats:
         """log M(t), without the outcomes rarer than exp(-depth)."""
         keep = self._rarity <= max(depth, 2 * _TAIL_NATS) if depth < math.inf else slice(None)
-        logs = t[:, None] * self._loss[keep]
-        logs += (self._log_base + self._log_widths)[keep]
-        values = log_sum_exp(logs)
+        loss, masses = self._loss[keep], (self._log_base + self._log_widths)[keep]
+        rows, values = _CACHED_FLOATS // len(loss) + 1, np.empty(len(t))
+        for start in range(0, len(t), rows):
+            values[start : start + rows] = log_sum_exp(t[start : start + rows, None] * loss + masses)
         if depth < math.inf or not (np.abs(t + 0.5) * self.reach > _FAR_TILT).any():
             return values
         return np.where(

@@ -23,7 +23,7 @@ from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
 
 # The angles, widest first. A wide one allows a long step, but the pieces grow in its sector.
-_OMEGAS = (0.24, 0.19, 0.14, 0.1, 0.06, 0.035, 0.02, 0.01)
+_OMEGAS = (0.26, 0.22, 0.18, 0.14, 0.1, 0.06, 0.035, 0.02, 0.01)
 _WIDTH_SHARE = 0.25  # what the width of the strip costs, as a share of the nats to be won
 _MOST_TERMS = 5000  # each term of M keeps a row of values
 _MOST_EPSILON = 10**15  # beyond it, floats cannot place a vertex beside a pole
@@ -44,8 +44,8 @@ _SKETCH_NATS = 20  # the sketches reach this far below the goal
 _PIECE_MARGIN = 2  # nats
 _TRIAL_NATS = 100  # a trial step damps each edge by exactly this much, which shows the edges' mass
 _SHORT, _SHORT_RISE, _LONG_RISE, _LONGEST = 5, 1.1, 1.3, 400  # how the length in y is searched
-_TAYLOR_NATS = 3.5  # times the Taylor reach: what those alternating sums lose
-_SPARE_BITS = 30
+_TAYLOR_NATS = 2  # times the Taylor reach: what those alternating sums lose
+_SPARE_BITS = -35  # on top of the guard bits, most of which the margins of the nats make needless
 _WINDOW_SLACK, _WIDEST_WINDOW = 0.3, 6  # in r: the nodes between the Taylor sum and the dead ones
 
 
