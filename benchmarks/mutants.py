@@ -29,7 +29,7 @@ from types import CodeType, FunctionType
 import coverage
 import pytest
 from _pytest.runner import runtestprotocol
-from mutating import KINDS, PACKAGE, PROPOSES, ROOT, digest, explanations, mutants, statements, vouching_files
+from mutating import KINDS, PACKAGE, ROOT, digest, explanations, mutants, statements, vouching_files
 
 TESTS = ["tests/accounting", "tests/mechanisms", "tests/numeric", "tests/vouching", "tests/test_claims.py"]
 QUICK = 3.0  # CPU seconds; a slower test is not used
@@ -198,7 +198,7 @@ class Run:
                     rows[row].update(["mutants", fate])
         if len(self.mutants) == len(self.parts):
             names = {mutant.name for own in self.mutants.values() for mutant in own}
-            stale = [name for name, kind in self.explained.items() if name not in names and kind != PROPOSES]
+            stale = [name for name, kind in self.explained.items() if name not in names and kind in KINDS]
             amiss += [f"explained, but no mutant: {name}" for name in stale]
         columns = ["mutants", "killed", "hung or crashed", *KINDS, "unexplained", "not tried"]
         print(*amiss, f"| | {' | '.join(columns)} |", sep="\n")

@@ -31,7 +31,8 @@ PARTS = {
 OTHER_FILES = ("*sketch.py", "*search.py", "plann*.py", "mechanisms/runs.py")
 # A return type that names floats or text, and no ball. Such a function cannot vouch, unless it is a height.
 UNVOUCHED = re.compile(r"(?!.*\b(arb|acb)\b).*\b(float|Floats|complex128|str)\b")
-KINDS, PROPOSES = ("same result", "still true"), "only proposes"
+KINDS = ("same result", "still true")  # of reason for a survivor
+LEFT_OUT = ("only proposes", "only reads or writes")  # and for not changing a function
 
 # One replacement for each operator. A comparison is reversed: on balls, < and <= seldom differ.
 OPERATORS = [
@@ -84,7 +85,7 @@ def explanations():
     found = {}
     for file in sorted((ROOT / "benchmarks" / "survivors").glob("*.toml")):
         for kind, reasons in tomllib.loads(file.read_text(encoding="utf-8")).items():
-            assert kind in (*KINDS, PROPOSES), f"{file.name}: {kind}"
+            assert kind in KINDS + LEFT_OUT, f"{file.name}: {kind}"
             found |= {name: kind for names in reasons.values() for name in names}
     return found
 
@@ -109,7 +110,7 @@ def functions(file):
                 continue
             if node.name != "height" and UNVOUCHED.match(ast.unparse(node.returns)):
                 continue
-            if explanations().get(f"{file.stem}.{prefix}{node.name}") != PROPOSES:
+            if explanations().get(f"{file.stem}.{prefix}{node.name}") not in LEFT_OUT:
                 yield prefix + node.name, node
 
 
