@@ -128,18 +128,18 @@ def _log_density(w: sympy.Expr, spread: sympy.Expr) -> sympy.Expr:
 @claim(
     "accounting.bound.schedule-rule",
     says="One trapezoid rule serves every step of a cell, with the errors of its least favourable corner.",
-    formula=r"\frac{2\, G(t)\, e^{\sigma^2 y^2/2}}{e^{\pi y/h} - 1}, \quad "
-    r"\frac{\sigma_+}{\sigma_-} e^{\sigma_+^2 y^2/8}\, T",
+    formula=r"\frac{G\, e^{\sigma^2 y^2/2}}{e^{2\pi d/h} - 1}, \quad "
+    r"\frac{\sigma_+}{\sigma_-} e^{\sigma_+^2 y^2/2}\, T",
     source="ours",
     assumes=[POISSON, JENSEN],
     subject=Lazy(
         lambda: {
-            "strip": traced(rule.STRIP.bound, size, noise, y, h),
+            "strip": traced(rule.STRIP.bound, size, noise, y, d, h),
             "tails": traced(rule.TAILS.bound, size, a, noise, y),
         }
     ),
     mutations={
-        "one edge": _changed("strip", _HALF),
+        "half an edge": _changed("strip", _HALF),
         "one spread for all": Altered(lambda own: own | {"tails": own["tails"] * a / noise}),
     },
 )
@@ -148,9 +148,33 @@ def shared_rule(own: dict[str, sympy.Expr]) -> Check:
     # Beyond the outermost mean, a narrower and more distant density is at most the widest times their ratio.
     narrow, wide = _log_density(mean + d + b, c), _log_density(mean + d, c + h)
     return AllOf(
-        Identity(own["strip"], 2 * size * exp(lift) / (exp(2 * pi * (y / 2) / h) - 1)),
-        Identity(own["tails"], size * noise / a * exp(lift.subs(y, y / 2))),
+        Identity(own["strip"], size * exp(lift) / (exp(2 * pi * d / h) - 1)),
+        Identity(own["tails"], size * noise / a * exp(lift)),
         Inequality(narrow + log(c), wide + log(c + h), simplify=lambda e: sympy.factor(sympy.expand(e))),
+    )
+
+
+@claim(
+    "accounting.bound.schedule-edge",
+    says="Within half a turn of the axis, the integrand grows by at most its phase below the axis, and by a "
+    "power of the sine where that power is negative.",
+    formula=r"|(1 + e^{x + iy})^{-a + is}| \le e^{s \max(-y, 0)} \sin^{-a} \max(|y|, \pi/2)",
+    source="ours",
+    assumes=[CALCULUS],
+    subject=Lazy(lambda: traced(formulas.log_edge, h, b, d, y)),
+    mutations={
+        "no phase": Altered(lambda bound: bound.subs(h, 0)),
+        "no loss for a negative power": Altered(lambda bound: bound.subs(d, 0)),
+    },
+)
+def edge(bound: sympy.Expr) -> Check:
+    # With e^x = a, the argument of 1 + e^w has a slope in a of the sign of y, and runs from 0 to y.
+    real, imaginary = 1 + a * cos(y), a * sin(y)
+    square = real**2 + imaginary**2
+    return AllOf(
+        Identity(real * imaginary.diff(a) - imaginary * real.diff(a), sin(y)),
+        Identity([square, square], [(a + cos(y)) ** 2 + sin(y) ** 2, 1 + a * a + 2 * a * cos(y)]),
+        Identity(bound, h * b - d * log(sin(y))),
     )
 
 

@@ -82,7 +82,10 @@ def test_each_tail_of_a_schedules_rule_is_bounded(ends):
 def test_no_bound_is_given_on_an_ellipse_that_reaches_too_far():
     steps = [(2 - F(i, 8), F(2 + j, 100)) for i in range(3) for j in range(3)]
     cell = Schedule(*zip(*steps, strict=True), [1] * 9)._root
-    sizes = [product.ellipse_bound(cell, 1, reach / cell.box.height, 1.0)[0] for reach in (1, 4)]
+    sizes = [
+        product.ellipse_bound(cell, 1, product.Ellipse(9, reach / cell.box.height), 1.0, 0.0)[0]
+        for reach in (1, 4)
+    ]
     assert [size.is_finite() for size in sizes] == [True, False]
 
 
@@ -101,7 +104,7 @@ def test_the_slices_of_a_schedules_envelope_bound_its_mean_damping(deficit):
 def test_an_interpolant_may_be_larger_between_its_nodes_than_at_them():
     """The values lie on 1 + x^2, and the two steps are at x = -1 and x = 1."""
     cell = Schedule([F(1), F(2)], [F(1, 50)] * 2, [1, 1])._root
-    grid = product._Grid(cell, (product.Ellipse(3, 2.0), product.Ellipse(1, 1.0)), 0.0)
+    grid = product._Grid(cell, (product.Ellipse(3, 2.0), product.Ellipse(1, 1.0)), 120, 0.0, 0.0)
     grid._bounds = {}
     assert grid.product([acb(1.75), acb(1), acb(1.75)], arb(0)).contains(4)
 

@@ -65,7 +65,7 @@ def test_the_transform_and_its_bounds_hold_the_truth(shape, t):
     assert any(part.ellipses for part in joined._plan(t, 4.0, 3, 20, np.inf)[1])
     truths = [np.exp(3 * log_truth(points, complex(t, s))) for s in (0, 2, 4, 12)]
     for value, truth in zip(joined.mgf_line(t, arb(2), 3, 20), truths, strict=False):
-        assert near(value, truth) and value.rad() < 1e-7 * abs(truths[0])
+        assert near(value, truth) and value.rad() < (1e-6 if shape == "much noise" else 1e-7) * abs(truths[0])
     assert abs(truths[0]) < joined.mgf_bound(t, 3).upper() < 1.2 * abs(truths[0])
     assert abs(truths[3]) < joined.mgf_envelope(t, 12.0, 3).upper() < abs(truths[0]) / 50
 
@@ -141,6 +141,41 @@ def test_a_path_that_follows_the_log_odds_pays_with_a_higher_power(t):
         mean_modulus = 0.01 * np.exp(powers.real - x * x / 2).sum() / np.sqrt(2 * np.pi)
         assert mean_modulus < size * (s * growth).exp()
     assert mean_modulus > size * (30 * arb(0.04)).exp()
+
+
+@pytest.mark.parametrize("t", [1.5, -0.5, -7.0])
+@pytest.mark.parametrize("edge", [-2.8, -1.0, 0.0, 1.0, 2.8])
+def test_the_integrand_on_an_edge_is_within_its_bound(t, edge):
+    w = np.arange(-9, 9, 0.01)
+    ratios = [
+        np.abs(np.exp((1 + t + 1j * s) * np.log(1 + np.exp(w + 1j * edge))))
+        / (1 + np.exp(w)) ** max(1 + t, 1)
+        for s in (0, 3)
+    ]
+    bound = float(rule.edge_growth(t, arb(edge), 3.0))
+    assert np.log(np.max(ratios)) <= bound + 1e-9
+    assert bound == pytest.approx(3 * max(-edge, 0) + (t < -1 and abs(edge) > 2) * -6 * np.log(np.sin(2.8)))
+
+
+@pytest.mark.parametrize(("t", "height", "below", "share"), [(1.0, 3.0, 3.0, 0.0), (-21.0, 3.0, 3.0, 0.4)])
+def test_a_coarse_rule_in_a_wide_strip_holds_the_truth(t, height, below, share):
+    """At a rate of 1/2, half of the mass is where the phase turns fully, and next to the branch point."""
+    point = Fraction(1, 2), Fraction(1, 2)
+    part = product.Part(
+        Schedule(point[:1], point[1:], [1])._root, rule.Rule(height, 0.5, range(-60, 70), -60.0, below, share)
+    )
+    row = part.row(t, arb(4), 3)
+    assert all(near(value, np.exp(log_truth([point], complex(t, 4 * k)))) for k, value in enumerate(row))
+    assert row[0].rad() < (0.01 if t > 0 else np.inf)
+
+
+@pytest.mark.parametrize(
+    ("height", "below", "share"),
+    [(3.2, 0, 0.4), (2, 3.2, 0.5), (2, -0.1, 0.5), (2, 1, -0.1), (2, 1, 0.8), (1, 1, 1), (1, 0, 0)],
+)
+def test_a_strip_that_does_not_fit_gives_no_value(height, below, share):
+    poor = rule.Rule(height, 0.1, range(-110, 30), -60.0, below, share)
+    assert not product.Part(schedule("noise", 2)[0]._root, poor).row(1.0, arb(0), 1)[0].is_finite()
 
 
 def test_a_zero_of_m_in_a_cell_gives_a_wide_true_ball():

@@ -50,6 +50,12 @@ def log_lift(noise: Any, height: Any) -> Any:
     return noise * noise * height * height / 2
 
 
+def log_edge(top: Any, below: Any, deficit: Any, angle: Any) -> Any:
+    """The logarithm of a bound on |(1 + e^w)^(-deficit + i s)|, for 0 <= s <= top, Im w >= -below and
+    |Im w| <= angle. Needs pi/2 <= angle < pi."""
+    return top * below - deficit * _call("log", _call("sin", angle))
+
+
 def damping(height: Any, shift: Any, deficit: Any) -> Any:
     """A rate c with |(1 + e^(x + i shift))^(a + i s)| <= (1 + e^x)^a exp(-c/(1 + e^-x)), for every
     s >= ``height``. Needs 0 <= shift < pi/2 and ``deficit`` = max(-a, 0)."""

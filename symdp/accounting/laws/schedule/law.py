@@ -20,8 +20,8 @@ from symdp.numeric.expsums import multiply_rows
 from symdp.numeric.ledger import Entry, note, recording, totals
 from symdp.numeric.turns import cached_property
 
-_BOUND_BITS, _GUARD_BITS = 64, 30
-_BITS_PER_NAT = 1.8  # 1/log 2, and a quarter more for what the rule cancels
+_BOUND_BITS, _GUARD_BITS = 64, 24
+_BITS_PER_NAT = 1.6  # 1/log 2, and a little more for what the rule cancels
 _LONGEST_BOUND = 3.0  # seconds; past it the convexity bound has to do
 _KEPT_LINES = 2  # one for each direction
 _CELL_NATS = 1.0  # for the sum of the errors of a cell
@@ -58,7 +58,7 @@ class Schedule(Law):
     def __repr__(self) -> str:
         return f"Schedule({self._root.size} levels, {self._root.steps} steps)"
 
-    @property
+    @cached_property
     def noise_range(self) -> tuple[float, float]:
         """About the least and the greatest noise."""
         return float(self._noises.floats.min()), float(self._noises.floats.max())
@@ -87,9 +87,14 @@ class Schedule(Law):
         at_t, decay = float(self.log_mgf(np.array([t]))[0]), Decay(self._groups, t)
         return lambda height: at_t + decay.expected(height)
 
+    def _request(self, t: float, height: float, count: float, nats: float) -> planner.Request:
+        nats, height = nats + math.log(self._root.steps) + _CELL_NATS, float(f"{height:.3g}")
+        # A large power magnifies the rounding of its base, and a large noise that of the nodes.
+        magnified = math.log2(2 + abs(t) + height + self.noise_range[1])
+        return planner.Request(t, height, count, nats, _BITS_PER_NAT * nats + magnified + _GUARD_BITS)
+
     def _plan(self, t: float, height: float, count: float, nats: float, limit: float) -> planner.Priced:
-        nats += math.log(self._root.steps) + _CELL_NATS
-        request = planner.Request(t, float(f"{height:.3g}"), count, nats, _BITS_PER_NAT * nats + _GUARD_BITS)
+        request = self._request(t, height, count, nats)
         tried, found = self._plans.get(request, (-math.inf, (math.inf, [])))
         if not found[1] and tried < limit:
             found = planner.parts(self._root, request, limit)
@@ -104,7 +109,7 @@ class Schedule(Law):
 
     def mgf_line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
         """A run that goes on asks for the same lines again and again, so the last few are kept."""
-        key = t, step.mid().man_exp(), step.rad().man_exp(), count, nats, ctx.prec
+        key = t, step.mid().man_exp(), step.rad().man_exp(), count, nats
         if key not in self._lines:
             with recording() as entries:
                 row = self._line(t, step, count, nats)
@@ -113,13 +118,13 @@ class Schedule(Law):
         return list(self._lines[key][0])
 
     def _line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
-        parts = self._plan(t, float(step) * (count - 1), count, nats, math.inf)[1]
+        height = float(step) * (count - 1)
+        parts = self._plan(t, height, count, nats, math.inf)[1]
         if not np.array_equal(
             np.sort(np.concatenate([part.cell.places for part in parts])), self._root.places
         ):
             raise ValueError("the cells do not hold each step once")
-        bits = int(_BITS_PER_NAT * (nats + math.log(self._root.steps))) + _GUARD_BITS
-        with precision(max(bits, ctx.prec)):
+        with precision(int(self._request(t, height, count, nats).bits)):
             return multiply_rows([part.row(t, step, count) for part in parts])
 
     def mgf_envelope(self, t: float, height: float, nats: float) -> arb:

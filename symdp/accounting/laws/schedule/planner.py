@@ -7,14 +7,22 @@ import numpy as np
 
 from symdp.accounting.costs import slowdown
 from symdp.accounting.laws.schedule.cells import Cell
-from symdp.accounting.laws.schedule.formulas import added_power, lebesgue, log_lift, off_axis, remainder
+from symdp.accounting.laws.schedule.formulas import (
+    added_power,
+    lebesgue,
+    log_edge,
+    log_lift,
+    off_axis,
+    remainder,
+)
 from symdp.accounting.laws.schedule.product import LOG_NEAR_ONE, Ellipse, Part
 from symdp.accounting.laws.schedule.rule import Rule
 from symdp.accounting.laws.schedule.sketch import log_g
 from symdp.accounting.laws.schedule.sums import whole_limbs
 from symdp.numeric.cells import Floats
 
-_HIGHEST, _HIGHEST_LEFT = 3.0, 1.55  # strips stay below pi, and below pi/2 for a negative power
+_HIGHEST, _HIGHEST_LEVEL = 3.0, 1.55  # strips stay within pi of the axis, and nodes within pi/2
+_EDGES = np.append(0.9 ** np.arange(20), 0)  # the shares of the farthest edge that are compared
 _WIDEST_TURN, _HIGHEST_RISE = 0.7, 1.55  # ellipses stay below pi/4 and pi/2
 _ELLIPSES = 0.8 ** np.arange(14)  # the shares of the greatest ellipse that are compared
 _MASS_SLACK, _TAIL_NATS, _WEIGHT_NATS = 0.5, 3.0, 2.0  # lost by a bound on G, a tail, and signed weights
@@ -97,16 +105,31 @@ def _rule(cell: Cell, request: Request) -> Rule:
     log_mass = float(log_g(np.array(power), odds[0], np.array(least**-2)))
     log_floor = float(log_g(np.array(1 + t), odds, np.array(most**-2)).min()) - nats
     depth = log_mass + _MASS_SLACK + 1 - log_floor
-    height = min(math.sqrt(2 * depth) / most, _HIGHEST if t >= -1 else _HIGHEST_LEFT)
-    step = math.pi * height / (depth + log_lift(most, height))
-    log_floor -= log_lift(most, height / 2) + 2 * box.width + _TAIL_NATS
+    height, below, level, step = _strip(most, depth, request)
+    log_floor -= log_lift(most, level) + 2 * box.width + _TAIL_NATS
     near, mean = math.sqrt(2 * max(power * np.logaddexp(0, odds[1]) - log_floor, 1)), odds[0] - most**-2 / 2
     x = np.linspace(0, power / least + math.sqrt(2 * max(log_mass - log_floor, 1)) + 1, _SPAN_POINTS)
     x = np.union1d(x, np.linspace(0, 2 * near, _SPAN_POINTS // 4))
     kept = np.flatnonzero(power * np.logaddexp(0, mean + x / least) - x * x / 2 > log_floor)
     start = odds[1] - least**-2 / 2 - near / least
     end = mean + x[min(kept.max(initial=0) + 1, len(x) - 1)] / least
-    return Rule(height, step, range(math.floor(start / step), math.ceil(end / step) + 1), log_floor)
+    places = range(math.floor(start / step), math.ceil(end / step) + 1)
+    return Rule(height, step, places, log_floor, below, level / height)
+
+
+def _strip(noise: float, depth: float, request: Request) -> tuple[float, float, float, float]:
+    """The edges above and below the axis, the level of the nodes, and the longest step that any allow."""
+    edges = _EDGES * min(math.sqrt(2 * depth) / noise, _HIGHEST)
+    deficit, angles = max(-1 - request.t, 0), edges.clip(math.pi / 2)
+    upper, lower = (
+        depth + log_lift(noise, edges) + log_edge(top, edges, deficit, angles) for top in (0, request.height)
+    )
+    # Each edge must be its nats times step/(2 pi) from the nodes.
+    steps = 2 * math.pi * (edges[:-1, None] + edges) / (upper[:-1, None] + lower)
+    high, low = np.unravel_index(steps.argmax(), steps.shape)
+    level = min(max(edges[high] - upper[high] * steps[high, low] / (2 * math.pi), 0), _HIGHEST_LEVEL)
+    step = 2 * math.pi * min((edges[high] - level) / upper[high], (edges[low] + level) / lower[low])
+    return float(edges[high]), float(edges[low]), float(level), float(step)
 
 
 def _ellipses(cell: Cell, request: Request) -> tuple[Ellipse, Ellipse] | None:

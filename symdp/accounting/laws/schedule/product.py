@@ -46,7 +46,7 @@ class Part:
         """The product of M(t + i k step) over the cell's steps, for k < count."""
         top = math.nextafter(float((step * (count - 1)).upper()), math.inf) if count > 1 else 0.0
         grid = _Grid(self.cell, self.ellipses, whole_limbs(self.bits), t, top) if self.ellipses else None
-        transforms, found = Transforms(self.cell, self.rule, (grid or self.cell).points(), t), []
+        transforms, found = Transforms(self.cell, self.rule, (grid or self.cell).points(), t, top), []
         for start in range(0, count, _ROWS):
             for k, values in enumerate(transforms.rows(step, start, min(_ROWS, count - start)), start):
                 found.append(grid.product(values, k * step) if grid else self._each(values))

@@ -11,7 +11,7 @@ import numpy as np
 from flint import acb, acb_mat, arb
 
 from symdp.accounting.laws.schedule.cells import Cell
-from symdp.accounting.laws.schedule.formulas import log_lift
+from symdp.accounting.laws.schedule.formulas import log_edge, log_lift
 from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 from symdp.numeric.cells import cover, gaps_around, rough_log, spans_where, trapezoid_error
 from symdp.numeric.ledger import TRANSFORM, Term, widened
@@ -50,23 +50,30 @@ def mass_bound(t: float, odds: arb, variance: arb) -> arb:
 
 @dataclass(frozen=True)
 class Rule:
-    """The nodes j ``step`` + i ``height``/2 for j in ``places``, along the middle of a strip."""
+    """The nodes j ``step`` + i ``level`` for j in ``places``, in the strip from -``below`` to ``height``."""
 
     height: float
     step: float
     places: range
     log_floor: float
+    below: float = 0.0
+    share: float = 0.5
+
+    @property
+    def level(self) -> float:
+        return self.share * self.height
 
 
-def strip_bound(mass: arb, noise: arb, height: arb, step: arb) -> arb:
-    """Bound the error of the infinite rule, for G(t) <= mass and at most this noise."""
-    return 2 * trapezoid_error(mass * log_lift(noise, height).exp(), height / 2, step)
+def strip_bound(mass: arb, noise: arb, edge: arb, distance: arb, step: arb) -> arb:
+    """Bound what the edge Im w = ``edge``, at this distance from the nodes, adds to the error of the infinite
+    rule. Needs at most this noise, and ``mass`` for the integral along it without the density's lift."""
+    return trapezoid_error(mass * log_lift(noise, edge).exp(), distance, step)
 
 
-def tails_bound(tails: arb, least: arb, most: arb, height: arb) -> arb:
+def tails_bound(tails: arb, least: arb, most: arb, level: arb) -> arb:
     """Bound the nodes left out for any noise from ``least`` to ``most``, given their sum on the real axis
     for the least noise and the outermost means."""
-    lift: arb = log_lift(most, height / 2)
+    lift: arb = log_lift(most, level)
     return tails * most / least * lift.exp()
 
 
@@ -76,12 +83,22 @@ TAILS = Term(
 )
 
 
-def _error(cell: Cell, t: float, rule: Rule) -> acb:
-    """A ball around the rule's error in G, for every point of the cell's box and every Im z >= 0."""
+def edge_growth(t: float, edge: arb, top: float) -> arb:
+    """The logarithm of a bound on |(1 + e^w)^(1 + z)| over (1 + e^Re w)^max(1 + t, 1), for Im w = edge in
+    (-pi, pi) and 0 <= Im z <= top."""
+    deficit = (-1 - arb(t)).max(arb(0))
+    found: arb = log_edge(top, (-edge).max(arb(0)), deficit, abs(edge).max(arb.pi() / 2))
+    return found
+
+
+def _error(cell: Cell, t: float, rule: Rule, top: float = 0.0) -> acb:
+    """A ball around the rule's error in G, for every point of the cell's box and 0 <= Im z <= top."""
     box, (noise, odds) = cell.box, cell.centre()
     least, most, reach = (noise - box.width).exp(), (noise + box.width).exp(), arb(abs(box.lean)) + box.height
-    height, step, spread = arb(rule.height), arb(rule.step), 1 / least
-    if not (0 < height < (arb.pi() if t >= -1 else arb.pi() / 2) and step > 0 and rule.places.step == 1):
+    level, step, spread = arb(rule.level), arb(rule.step), 1 / least
+    low, high = arb(-rule.below), arb(rule.height)
+    inside = -arb.pi() < low <= 0 <= level < arb.pi() / 2 and low < level < high < arb.pi()
+    if not (inside and step > 0 and rule.places.step == 1):
         return acb(arb.nan(), arb.nan())
     tails = arb(0)
     for sign, place, mean in (
@@ -96,7 +113,11 @@ def _error(cell: Cell, t: float, rule: Rule) -> acb:
         mass = partial(_density(convex_power(t), mean, spread).crude_mass, step=grid)
         tails += cover(mass, [(gap, math.inf) if sign > 0 else (-math.inf, -gap)], rule.log_floor)
     whole = mass_bound(t, odds + reach, spread * spread)
-    return widened(acb(0), STRIP(whole, most, height, step), TAILS(tails, least, most, height))
+    lower, upper = (
+        STRIP(whole * edge_growth(t, edge, top).exp(), most, edge, abs(edge - level), step)
+        for edge in (low, high)
+    )
+    return widened(acb(0), lower.plus(upper), TAILS(tails, least, most, level))
 
 
 def _geometric(first: list[acb], ratios: list[acb], count: int) -> list[list[acb]]:
@@ -109,11 +130,13 @@ def _geometric(first: list[acb], ratios: list[acb], count: int) -> list[list[acb
 
 
 class Transforms:
-    """M(t + i k step) for points of one cell's box."""
+    """M(t + i k step) for points of one cell's box, up to the height ``top``."""
 
-    def __init__(self, cell: Cell, rule: Rule, points: Sequence[tuple[arb, arb]], t: float) -> None:
-        self._t, self._error = t, _error(cell, t, rule)
-        spacing, rise, centre = arb(rule.step), arb(rule.height) / 2, arb(cell.box.odds)
+    def __init__(
+        self, cell: Cell, rule: Rule, points: Sequence[tuple[arb, arb]], t: float, top: float
+    ) -> None:
+        self._t, self._error = t, _error(cell, t, rule, top)
+        spacing, rise, centre = arb(rule.step), arb(rule.level), arb(cell.box.odds)
         nodes = [acb(j * spacing, rise) for j in rule.places]
         self._logs = [node.exp().log1p() for node in nodes]
         self._keeps = [acb(-odds.exp().log1p()) for _, odds in points]
@@ -123,7 +146,7 @@ class Transforms:
             # The density is a bell that the points of one noise share, times a real geometric sequence.
             inverse = (2 * noise).exp()
             if noise is not before:
-                before, bell = noise, [(inverse * square).exp() for square in squares]
+                before, bell = noise, [(square * inverse).exp() for square in squares]
             mean = odds - centre - 1 / (2 * inverse)
             slope = inverse * mean
             start, ratio = (slope * (first - mean / 2)).exp(), (slope * spacing).exp()
