@@ -96,6 +96,11 @@ BERNSTEIN = _theorem(
     "up to r, its k-th Chebyshev coefficient is at most 2B/r^k. Interpolation at Chebyshev nodes errs by "
     "at most twice the sum of the coefficients left out.",
 )
+GAUSS_LEGENDRE = _theorem(
+    "The Gauss-Legendre rule",
+    "The rule with n nodes on [-1, 1] has positive weights, and is exact for every polynomial of a degree "
+    "below 2n.",
+)
 LEBESGUE = _theorem(
     "The Lebesgue constant of Chebyshev nodes",
     "The polynomial through values of modulus at most 1 at the d zeros of a Chebyshev polynomial is at "

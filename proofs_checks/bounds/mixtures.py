@@ -402,7 +402,13 @@ def _envelopes() -> list[tuple[sympy.Expr, list[Any]]]:
         "density": {"mass": lambda start, end, above: w + a if above else w / (1 + b)},
     }
     sketch = {"envelopes": lambda tilt: {"best": lambda *_: _Plain(shift)}}
-    law = Fake(NormalRatio, _sketch=sketch, mixtures=lambda: None, mgf_bound=lambda *_: w + height)
+    law = Fake(
+        NormalRatio,
+        _sketch=sketch,
+        _stair_envelopes=lambda tilt: [],
+        mixtures=lambda: None,
+        mgf_bound=lambda *_: w + height,
+    )
     found = paths(
         envelope, law, t, y, h, _Integrand=lambda *_: integrand, cover=lambda least, *_: d * least / y
     )

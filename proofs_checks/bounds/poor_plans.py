@@ -20,9 +20,11 @@ from proofs_checks.bounds.added import HALF, ONE, Example, Result, _each_holds, 
 from proofs_checks.bounds.bins_truth import moment_of_two
 from symdp.accounting.engine.methods import bent, comb, taper, two_sided
 from symdp.accounting.engine.methods.vertical import Line
-from symdp.accounting.laws import discrete_normal, rays, spectrum, straight, truncation, truncation_witness
+from symdp.accounting.laws import discrete_normal, panels, rays, spectrum, truncation, truncation_witness
 from symdp.accounting.laws.allocation import batch, ray, series
 from symdp.accounting.laws.allocation.moments import Ratio
+from symdp.accounting.laws.ratio import ShiftedNormals
+from symdp.accounting.laws.ratio_sketch import Shift
 from symdp.accounting.laws.schedule import product, rule
 from symdp.accounting.laws.schedule.law import Schedule
 from symdp.accounting.sides import composition_of
@@ -90,13 +92,17 @@ def in_a_spectrum(loss: complex) -> Example:
     )
 
 
-@adds("straightened", {straight.STRAIGHTENED: ()})
-def straightened() -> Example:
-    """A sum over losses that are taken as equally spaced is held when they are not quite so."""
-    losses = [j / 64 + (j % 7 == 5) / 2**30 for j in range(1200)]
-    outputs = [acb(1)] * 1200, [*map(acb, losses)]
-    truth = mp.fsum(mp.expj(37 * mp.mpf(loss)) for loss in losses)
-    return lambda: straight.straightened_spectrum(*outputs, [], arb(1), Blocks.of(50), 3.0)[37], truth
+@adds("path", {panels.PANELS: ()})
+def on_a_path() -> Example:
+    """The transform of a mixture is held when the panels of its path have few nodes."""
+    law = ShiftedNormals(((HALF, Fraction(0)), (HALF, Fraction(8))))
+    extent = Shift(0.0, [0.0, 0.0], [(-12.0, 20.0)], log_floor=-1.0, log_mass=0.0, step=0.0)
+
+    def integrand(x: Any) -> Any:
+        return mp.npdf(x) * ((1 + mp.exp(8 * x - 32)) / 2) ** mp.mpc(1, 0.125)
+
+    truth = mp.quad(integrand, [-12, -4, 0, 3, 4, 5, 8, 12, 20])
+    return lambda: (law.on_path(0.0, arb(0.125), Blocks.of(2), extent, 20.0) or [])[1], truth
 
 
 @adds("lattice", {discrete_normal.FAR_NOISE: ()})

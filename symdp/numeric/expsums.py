@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import chain
 from operator import add, mul
 
-from flint import acb, acb_mat, acb_poly, arb, ctx
+from flint import acb, acb_mat, arb, ctx
 
 _BALL_BYTES = 250  # a complex ball as a Python object and in a matrix, without its mantissas
 _BYTES_PER_BLOCK = 30_000_000  # the matrices of one product
@@ -108,20 +108,6 @@ def exponential_sums(weights: Sequence[acb], rates: Sequence[acb], blocks: Block
     for first in range(0, len(blocks.starts), rows):
         sums += (acb_mat([at(start) for start in blocks.starts[first : first + rows]]) * babies).entries()
     return sums
-
-
-def chirp_sums(weights: Sequence[acb], angle: arb, count: int) -> list[acb]:
-    """The sums over j of weights[j] * exp(i angle j k), for k = 0, ..., count - 1.
-
-    Since 2jk = j^2 + k^2 - (k - j)^2, this is one product of polynomials (Bluestein's method).
-    """
-    size, half = len(weights), angle / 2
-    chirp = [acb(0, half * (n * n)).exp() for n in range(max(size, count))]
-    inverse = list(map(acb.conjugate, chirp))
-    product = acb_poly(list(map(mul, weights, chirp))) * acb_poly(
-        inverse[size - 1 : 0 : -1] + inverse[:count]
-    )
-    return [product[size - 1 + k] * chirp[k] for k in range(count)]
 
 
 def multiply_rows(rows: Sequence[list[acb]]) -> list[acb]:

@@ -11,7 +11,7 @@ from flint import acb, arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import atoms, bent, hyperbola
-from symdp.accounting.laws import coarse, moments, ratio_split, rays, region
+from symdp.accounting.laws import coarse, moments, rays, region
 from symdp.accounting.laws.bounded_range import RangeEnvelope
 from symdp.accounting.laws.geometric import GeometricLoss
 from symdp.accounting.laws.laplace import LaplaceLoss
@@ -19,7 +19,6 @@ from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.schedule import envelope, product, rule
 from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
 from symdp.accounting.laws.subsampled import SubsampledNormal
-from symdp.accounting.laws.tilted import ExpSum
 from symdp.numeric.balls import precision
 
 
@@ -58,16 +57,6 @@ def test_a_chord_is_used_only_between_its_ends(monkeypatch, delta, expected):
     edges = [SimpleNamespace(epsilon=arb(k), delta=arb(0.5) / k) for k in (1, 2)]
     monkeypatch.setattr(region, "chord_epsilon", lambda *given: arb(1.5))
     assert region.Region.epsilon(SimpleNamespace(around=lambda *given: edges), arb(delta))[0] == expected
-
-
-def test_a_split_is_refused_where_the_loss_may_turn_back():
-    def beyond(least_slope):
-        upper = ExpSum([arb(0.625), arb(0.375)], [arb(least_slope), arb(4)])
-        return ratio_split._beyond(upper, ExpSum([arb(1)], [arb(0)]), 0.0, -1, arb(2))
-
-    assert beyond(2)[2] > 0 and not beyond(0.5)[2].is_finite()
-    # The least modulus is where the two terms point in opposite directions.
-    assert [*map(float, beyond(2)[0])] == pytest.approx([0.25, 0.25])
 
 
 @pytest.mark.parametrize("ends", [(-8, 12), (-12, 8)], ids=["left", "right"])

@@ -7,7 +7,7 @@ import pytest
 from flint import arb
 
 from symdp.accounting.laws import ratio_split
-from symdp.accounting.laws.tilted import ExpSum
+from symdp.accounting.laws.boxes import Boxes
 
 from .law_truths import bounds, close, integral, normals
 
@@ -51,35 +51,26 @@ def test_the_far_mass_is_attained_by_two_normals():
 
 @pytest.mark.parametrize(
     ("lower", "x", "y"),
-    [
-        *(
-            (lower, *cut)
-            for lower in (LOWER, PLAIN)
-            for cut in ((0.5, 0.8), (3.0, 2.4), (3.5, 2.6), (3.0, 3.4))
-        ),
-        (LOWER, -2.0, 1.5),
-        (LOWER, -3.5, 4.3),
-    ],
+    [*((lower, *cut) for lower in (LOWER, PLAIN) for cut in ((0.5, 0.8), (3.0, 2.4))), (LOWER, -2.0, 1.5)],
 )
 def test_the_moduli_and_the_damping_past_a_cut(lower, x, y):
-    sign, sums = (1 if x > 0 else -1), [ExpSum.of_normals(balls(parts)) for parts in (UPPER, lower)]
-    *moduli, decay = ratio_split._beyond(*sums, x, sign, arb(y))
+    sign, boxes = (1 if x > 0 else -1), Boxes((balls(UPPER), balls(lower)), -0.5)
+    moduli, far = ratio_split._level(boxes, -0.5, arb(1), x, sign, arb(y))
     line, rise = x + sign * np.linspace(0, 9, 60), np.linspace(0, y, 60)
-    for parts, (on_rise, on_line) in zip((UPPER, lower), moduli, strict=True):
+    for parts, on_rise in zip((UPPER, lower), moduli, strict=True):
         least = math.exp((log_value(parts, x, rise) - log_value(parts, x, 0)).real.min())
         assert 0.8 * least < on_rise < least + 1e-12
-        assert (
-            0 < on_line < np.exp((log_value(parts, line, y) - log_value(parts, line, 0)).real).min() + 1e-12
-        )
     truth = (log_value(UPPER, line, y) - log_value(lower, line, y)).imag.min()
-    assert truth - (0.8 if y < 2.5 else 0.6) < decay < truth + 1e-12
+    assert truth - 0.8 < (far(0.0) / far(1.0)).log() < truth + 1e-12
 
 
-@pytest.mark.parametrize(("upper", "x"), [(UPPER, 0.9), (((0.5, 0), (0.5, 4)), -3.0), (UPPER, 1.1)])
-def test_a_high_rise_needs_outermost_terms_that_clearly_outweigh_the_others(upper, x):
-    sums = [ExpSum.of_normals(balls(parts)) for parts in (upper, ((0.0625, -0.25), (0.9375, 0)))]
-    found = ratio_split._beyond(*sums, x, 1 if x > 0 else -1, arb(3))
-    assert found[2].is_finite() == (x == 1.1)
+@pytest.mark.parametrize(("t", "spread"), [(-3.0, 1.25), (2.0, 0.75)])
+def test_a_level_path_pays_for_a_negative_power_and_stays_under_the_zeros(t, spread):
+    boxes = Boxes((balls(UPPER), balls(LOWER)), t)
+    far = ratio_split._level(boxes, t, arb(1), 1.0, 1, arb(2))[1]
+    assert close(far(0.0), math.exp(2) / math.cos(spread) ** 2)
+    moduli, far = ratio_split._level(boxes, t, arb(1), 1.0, 1, arb(2.6))
+    assert not any(own.is_finite() for own in (*moduli, far(0.0)))
 
 
 @pytest.mark.parametrize(("lower", "first"), [(LOWER, -2.0), (PLAIN, -math.inf)])

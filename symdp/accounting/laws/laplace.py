@@ -46,7 +46,7 @@ def sinc_envelope(u: arb) -> arb:
 def arc_point(least: arb, r: acb) -> tuple[acb, acb]:
     """e^u and du/dr, given least = e^-s. Along a level line of r, e^u follows a circle from e^-s to e^s."""
     growth = r.exp()
-    above, below = least + growth, 1 + least * growth
+    above, below = growth + least, growth * least + 1
     return above / below, growth * (1 - least * least) / (above * below)
 
 
@@ -200,8 +200,8 @@ class LaplaceLoss(Skipping):
         weights = [acb(end.atom() * (t * end.shift()).exp()) for end in self.pieces()]
         for j in range(-arc.nodes, arc.nodes + 1):
             ratio, slope = arc_point(least, acb(j * spacing, lift))
-            losses.append((rest + rate * ratio).log())
-            weights.append(scale * slope * ratio.rsqrt() * (power * losses[-1]).exp())
+            losses.append((ratio * rate + rest).log())
+            weights.append(slope * scale * ratio.rsqrt() * (losses[-1] * power).exp())
         error = widened(acb(0), ARC(self, t, arc))
         return [value + error for value in spectrum(weights, losses, ends, step, Blocks.of(count), nats)]
 
@@ -235,11 +235,11 @@ class _End(Piece):
 
     def density(self, points: Sequence[acb], tilt: float) -> list[acb]:
         (share, scale), power = self._constants(), arb(tilt) + 0.5
-        values = []
+        values, lack, signed = [], share - 1, -self.side * scale
         for r in points:
             v = r.exp()
-            rest = share - (1 - share) * (-v).expm1()
-            values.append(-self.side * scale * v * (power * v).exp() / (rest * rest.sqrt()))
+            rest = (-v).expm1() * lack + share
+            values.append(v * signed * (v * power).exp() / (rest * rest.sqrt()))
         return values
 
     def ray_bound(self, tilt: float, angle: arb, step: float) -> Callable[[float, float], arb]:

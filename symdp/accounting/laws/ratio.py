@@ -19,15 +19,17 @@ from flint import acb, arb, ctx
 
 from symdp.accounting import costs
 from symdp.accounting.laws.base import ClosedForm, Real, Skipping, Split
+from symdp.accounting.laws.boxes import Boxes
 from symdp.accounting.laws.lattice import exact_log
 from symdp.accounting.laws.normal import normal_tail
+from symdp.accounting.laws.panels import PathRule, summed
 from symdp.accounting.laws.ratio_sketch import RatioSketch, Shift
-from symdp.accounting.laws.ratio_split import crowded_loss, split_at
-from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE
-from symdp.accounting.laws.straight import straightened_spectrum, worthwhile
+from symdp.accounting.laws.ratio_split import crowded_loss, split_at, stairs_bound
+from symdp.accounting.laws.route_sketch import Route
+from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, spectrum
 from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 from symdp.numeric.balls import ball, least_bound, precision
-from symdp.numeric.cells import Floats, cover, gaps_around, grid_ranges, trapezoid_error
+from symdp.numeric.cells import Floats, cover, gaps_around, grid_ranges, rough_log, trapezoid_error
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import TRANSFORM, Term, widened
 from symdp.numeric.turns import cached_property
@@ -37,7 +39,19 @@ Mixture: TypeAlias = Sequence[tuple[arb, arb]]
 
 
 _MOST_NODES_FOR_A_BOUND = 100_000  # seconds of work; past it the convexity bound has to do
+_MOST_NODES = 2_000_000  # of a strip; more do not fit in memory
 _MOST_NEWTON_STEPS = 300
+
+_SKETCH_BITS = 128
+_LOW_ZEROS = 6  # from this distance between the outermost means on, stairs are tried for an envelope
+_STAIR_TOPS = (1.5, 4.0)  # their greatest heights: the second damps faster, but starts 7 nats higher
+
+# The choice between a strip and a path.
+_FEW_NODES = 500  # of a strip that is not compared with a path
+_FEW_REAL_NODES = 250  # the same for M(t), where a path takes about as long as this many
+_PATH_NODES, _PANEL_NODES = 0.6, 15  # for each panel: its nodes for each nat, and its bounds counted in nodes
+_PATH_ALIVE = 0.5  # the share of a path's outputs that is neither dead nor crowded
+_TRIES, _TRIES_EACH = 150, 10  # to find the panels of a path: at least, and for each one expected
 
 
 class NormalRatio(ClosedForm, Skipping):
@@ -51,6 +65,11 @@ class NormalRatio(ClosedForm, Skipping):
     def _sketch(self) -> RatioSketch:
         with precision(128):
             return RatioSketch(*self.mixtures())
+
+    @cached_property
+    def _route(self) -> Route:
+        with precision(128):
+            return Route(*self.mixtures())
 
     def curve(self, epsilon: arb, add: bool) -> arb:
         """The loss rises with the output, so the best test compares the output with a threshold."""
@@ -78,8 +97,15 @@ class NormalRatio(ClosedForm, Skipping):
         return sketch.log_mgf(t, depth) if sketch.resolved else sketch.log_convexity_bound(t)
 
     def log_envelope(self, t: float) -> Callable[[float], float]:
-        envelopes = self._sketch.envelopes(t)
-        return envelopes.expected
+        level = self._sketch.envelopes(t).expected
+        with precision(_SKETCH_BITS):
+            stairs = self._stair_envelopes(t)
+
+        def expected(height: float) -> float:
+            with precision(_SKETCH_BITS):
+                return min([level(height), *(rough_log(own(height)) for own in stairs)])
+
+        return expected if stairs else level
 
     def line_seconds(self, t: float, count: float, nats: float, bits: float) -> float:
         return self.line_cost(t, 1.0, count, nats, bits)
@@ -87,15 +113,48 @@ class NormalRatio(ClosedForm, Skipping):
     def line_cost(self, t: float, height: float, count: float, nats: float, bits: float) -> float:
         if not self._sketch.resolved:
             return math.inf
-        strip = self._sketch.strip(t, nats)
-        straight = worthwhile(_node_count(strip), count)
-        alive = (
-            self._sketch.alive(strip, height, nats, straight) if straight or count > SHORT_LINE else math.inf
-        )
-        return costs.mixture_line(_node_count(strip), alive, sum(map(len, self.mixtures())), count, bits)
+        return self._rule(t, height, count, nats, bits)[0]
+
+    def _rule(self, t: float, height: float, count: float, nats: float, bits: float) -> tuple[float, bool]:
+        """The seconds of the quicker rule, and whether that is the one on a path."""
+        strip, normals, long = self._sketch.strip(t, nats), sum(map(len, self.mixtures())), count > SHORT_LINE
+        alive = self._sketch.alive(strip, height, nats) if long else math.inf
+        seconds = costs.mixture_line(_node_count(strip), alive, normals, count, bits)
+        if _node_count(strip) <= _FEW_NODES:
+            return seconds, False
+        corners = self._route.path(t, height or 1.0, (strip.spans[0][0], strip.spans[-1][1]))
+        panels = self._route.panel_count(corners, height)
+        nodes = panels * _PATH_NODES * nats
+        own = costs.mixture_line(nodes, _PATH_ALIVE * nodes if long else math.inf, 2 * normals, count, bits)
+        own += costs.mixture_line(panels * _PANEL_NODES, math.inf, normals, 1, bits)
+        return min((seconds, False), (own, True))
 
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
-        return self.trapezoid(t, step, blocks, self._sketch.strip(t, nats), nats)
+        if self._rule(t, float(step) * blocks.stop, len(blocks), nats, ctx.prec)[1] and (
+            row := self.on_path(t, step, blocks, self._sketch.extent(t, nats), nats)
+        ):
+            return row
+        strip = self._sketch.strip(t, nats)
+        if _node_count(strip) > _MOST_NODES:
+            return [acb(arb.nan())] * len(blocks)
+        return self.trapezoid(t, step, blocks, strip, nats)
+
+    def on_path(self, t: float, step: arb, blocks: Blocks, extent: Shift, nats: float) -> list[acb] | None:
+        """``mgf_blocks`` by Gauss rules on a path over the extent's one span. None if no panels are found."""
+        mixtures, height, ((start, end),) = self.mixtures(), step * (blocks.stop - 1), extent.spans
+        if not start < end:
+            return None
+        rule = PathRule(Boxes(mixtures, t), self._route, height)
+        corners = self._route.path(t, float(height), (start, end))
+        most = _TRIES + _TRIES_EACH * self._route.panel_count(corners, float(height))
+        if not (panels := rule.panels([start, *corners, end], extent.log_floor, nats, most)):
+            return None
+        weights, losses, errors = rule.outputs(panels)
+        errors.append(DROPPED(_Integrand(mixtures, t).cell_bound(extent, 0.0), extent))
+        return summed((weights, losses, errors), self._centres(), step, blocks, nats)
+
+    def _centres(self) -> list[arb]:
+        return [] if (centre := crowded_loss(*self.mixtures())) is None else [centre]
 
     def trapezoid(
         self, t: float, step: arb, count: int | Blocks, strip: Shift, nats: float = DEEP
@@ -108,15 +167,14 @@ class NormalRatio(ClosedForm, Skipping):
         losses = [u - v for u, v in zip(log_upper, log_lower, strict=True)]
         scale = spacing / (2 * arb.pi()).sqrt()
         weights = [
-            scale * (u + t * loss - x * x / 2).exp()
+            (u + loss * t - x * x / 2).exp() * scale
             for x, u, loss in zip(points, log_upper, losses, strict=True)
         ]
         cell_bound = integrand.cell_bound(strip, 0.0)
         error = widened(acb(0), STRIP(cell_bound, strip), DROPPED(cell_bound, strip))
-        centres = [] if (centre := crowded_loss(*self.mixtures())) is None else [centre]
         return [
             value + error
-            for value in straightened_spectrum(weights, losses, centres, step, Blocks.of(count), nats)
+            for value in spectrum(weights, losses, self._centres(), step, Blocks.of(count), nats)
         ]
 
     def real_rule(self, t: float, strip: Shift) -> arb:
@@ -143,17 +201,42 @@ class NormalRatio(ClosedForm, Skipping):
         return {}
 
     def _bound(self, t: float, nats: float) -> arb:
+        bounds = [self.convexity_bound(t)]
         if self._sketch.resolved:
             strip = self._sketch.strip(t, nats)
-            if _node_count(strip) <= _MOST_NODES_FOR_A_BOUND:
-                return least_bound([self.real_rule(t, strip), self.convexity_bound(t)])
-        return self.convexity_bound(t)
+            if _node_count(strip) <= 2 * _FEW_REAL_NODES:
+                bounds.append(self.real_rule(t, strip))
+            elif row := self.on_path(t, arb(0), Blocks.of(1), self._sketch.extent(t, nats), nats):
+                bounds.append(row[0].real)
+            elif _node_count(strip) <= _MOST_NODES_FOR_A_BOUND:
+                bounds.append(self.real_rule(t, strip))
+        return least_bound(bounds)
 
     def split(self, t: float, reach: float, nats: float) -> Split | None:
         mixtures = self.mixtures()
         if crowded_loss(*mixtures) is None or not self._sketch.resolved:
             return None
-        return split_at(mixtures, t, self.mgf_bound(t, nats), *self._sketch.cuts(t, reach))
+        return self._split(t, *self._sketch.cuts(t, reach), self.mgf_bound(t, nats), _STAIR_TOPS[0])
+
+    def _split(self, t: float, cuts: Sequence[float], height: float, mgf: arb, top: float) -> Split:
+        spans = (-math.inf, cuts[0]), (cuts[-1], math.inf)
+        stairs = [
+            self._route.stairs(t, span, top) if span[0] < span[1] and height < top / 2 else None
+            for span in spans
+        ]
+        climb = self._route.box, stairs
+        return split_at(self.mixtures(), t, mgf, cuts, height, climb)
+
+    def _stair_envelopes(self, t: float) -> list[Callable[[float], arb]]:
+        """Envelopes from paths that pass the lowest zeros, if those are low. The crowd stays on the axis."""
+        if self._sketch.reach < _LOW_ZEROS or not self._sketch.resolved:
+            return []
+        if crowded_loss(*self.mixtures()) is None:
+            flights = filter(None, (self._route.stairs(t, (-math.inf, math.inf), top) for top in _STAIR_TOPS))
+            return [stairs_bound(Boxes(self.mixtures(), t), self._route.box, own) for own in flights]
+        cuts, height = self._route.crowd_cuts(), 1 / self._sketch.reach
+        splits = [self._split(t, cuts, height, self.convexity_bound(t), top) for top in _STAIR_TOPS]
+        return [partial(lambda near, far, height: near + far(height), own.near(t), own.far) for own in splits]
 
     def convexity_bound(self, t: float) -> arb:
         """M(t) is jointly convex in (P, Q) outside [-1, 0], so at most its average over pairs of normals."""
@@ -169,6 +252,9 @@ class NormalRatio(ClosedForm, Skipping):
         On each cell that modulus is at most a factor times the integrand at z = t. With many steps the
         bound must be right to one part in their number, so it is also written as M(t) less a deficit.
         """
+        stairs = least_bound(own(height) for own in self._stair_envelopes(t))
+        if stairs.is_finite() and rough_log(stairs) <= self._sketch.envelopes(t).expected(height):
+            return stairs
         shift = self._sketch.envelopes(t).best(height, nats)
         integrand = _Integrand(self.mixtures(), t)
         outside = cover(integrand.cell_bound(shift, height), gaps_around(shift.spans), shift.log_floor)
@@ -181,7 +267,7 @@ class NormalRatio(ClosedForm, Skipping):
                 most = integrand.density.mass(left, right, above=True)
                 direct += factor * most
                 change += (factor - 1) * (integrand.density.mass(left, right, False) if factor < 1 else most)
-        return least_bound([direct, self.mgf_bound(t, nats) + change.min(arb(0))])
+        return least_bound([stairs, direct, self.mgf_bound(t, nats) + change.min(arb(0))])
 
 
 def _threshold(sums: Sequence[ExpSum], level: arb) -> tuple[arb, arb]:
@@ -249,7 +335,7 @@ class _Integrand:
         With height = 0 it holds on every line from the real axis up to that one.
         """
         y = arb(shift.height)
-        if not all(y * side.spread < arb.pi() for side in self.sums):
+        if not (y >= 0 and all(y * side.spread < arb.pi() for side in self.sums)):
             return lambda start, end: arb.nan()
         factors = [
             (side if power >= 0 else side.damped(y, centre), power)

@@ -43,7 +43,6 @@ _SPLIT_TURN, _SPLIT_HEIGHT = 2.2, 1.5  # the rise times the spread, and the rise
 _SPLIT_TILT = 12  # the turn is at most this over sqrt|t|, so that a negative power loses few nats
 _SPLIT_CELLS, _SPLIT_CELL = 100, 0.2  # at most this many cells, each this long over the reach if that allows
 _SPLIT_DEPTH = 1e-6  # losses this much nearer than the cut share one cell
-_OUTWEIGHING = 0.95  # a share
 _ALIVE_SAMPLES = 8  # heights at which the live outputs of a rule are counted
 
 
@@ -181,20 +180,39 @@ class RatioSketch:
             self._strips[t, nats] = Shift(height, centres[best].tolist(), spans, log_floor, log_mass, step)
         return self._strips[t, nats]
 
-    def alive(self, strip: Shift, height: float, nats: float, straight: bool) -> float:
-        """How many of a rule's outputs are summed one by one, on average up to this height.
+    def extent(self, t: float, nats: float) -> Shift:
+        """The stretch of the real axis outside which the integrand is below exp(-nats) of M(t).
 
-        If it is ``straight``, those where one normal of each mixture outweighs the others are not.
+        A steep tilt moves the peaks to where the grid is coarse. They are then those of single normals.
         """
+        upper, lower = self._sides
+        peaks = np.concatenate(
+            ((1 + t) * upper.means - t * lower.means[-1], (1 + t) * upper.means[0] - t * lower.means)
+        )
+        first, second = (
+            log_sum_exp(np.outer(peaks, side.means) - side.means**2 / 2 + side.log_weights)
+            for side in self._sides
+        )
+        at_peaks = (1 + t) * first - t * second - peaks**2 / 2
+        on_grid = upper.log + t * self._loss - self.x**2 / 2
+        log_mass = float(log_sum_exp(on_grid + self._log_widths)) - _LOG_ROOT_TWO_PI
+        log_floor = max(log_mass, float(at_peaks.max()) - _SPAN_NATS) - nats
+        x, above = np.concatenate((self.x, peaks)), np.concatenate((on_grid, at_peaks)) - log_floor
+        reach = np.concatenate(
+            (np.exp(self._log_widths), np.sqrt(2 * (above[len(self.x) :] + _SPAN_NATS).clip(0)))
+        )
+        kept = above > -_SPAN_NATS
+        span = float((x - reach)[kept].min(initial=math.inf)), float((x + reach)[kept].max(initial=-math.inf))
+        return Shift(0.0, [0.0, 0.0], [span], log_floor, log_mass, 0.0)
+
+    def alive(self, strip: Shift, height: float, nats: float) -> float:
+        """How many of a rule's outputs are summed one by one, on average up to this height."""
         part = slice(*np.searchsorted(self.x, (strip.spans[0][0], strip.spans[-1][1])))
         middle = np.array([strip.height / 2])
         damping = (self._sides[0].arguments(middle, part) - self._sides[1].arguments(middle, part))[0]
         inside = np.any(
             [(start <= self.x[part]) & (self.x[part] <= end) for start, end in strip.spans], axis=0
         )
-        if straight:
-            seconds = [np.sort(side.shares[part], axis=1)[:, -2] for side in self._sides if side.spread]
-            inside &= np.max(seconds, axis=0) > math.exp(-nats)
         s = height * (np.arange(_ALIVE_SAMPLES)[:, None] + 0.5) / _ALIVE_SAMPLES
         alive = (s * damping < 2 * nats) & (s * np.abs(self._loss[part] - self._centre) > 1 / 2) & inside
         return float(alive.mean(axis=0) @ np.exp(self._log_widths[part])) / strip.step
@@ -219,13 +237,8 @@ class RatioSketch:
             for sign, side in ((-1, self._sides[1]), (1, self._sides[0]))
         )
         turn = min(_SPLIT_TURN, _SPLIT_TILT / math.sqrt(1 + abs(t)))
-        # Past a cut at which the outermost terms outweigh the others, no zero limits the rise.
-        cuts = [(cut, place) for cut, place, bounded in ((start, 0, below), (end, -1, above)) if not bounded]
-        shares = (
-            np.interp(cut, self.x, side.shares[:, place]) for cut, place in cuts for side in self._sides
-        )
-        height = _SPLIT_HEIGHT if min(shares) > _OUTWEIGHING and abs(t) < _SPLIT_TILT else turn / self._spread
-        return below + np.linspace(start, end, count + 1).tolist() + above, min(height, _SPLIT_HEIGHT)
+        cuts = below + np.linspace(start, end, count + 1).tolist() + above
+        return cuts, min(turn / self._spread, _SPLIT_HEIGHT)
 
     def envelopes(self, t: float, depth: float = _USUAL_DECAY) -> "Envelopes":
         """The bounds on |M(t + is)| that a range of shifts give, down to exp(-depth) of M(t)."""

@@ -1,22 +1,31 @@
 """A ratio of normal mixtures in two parts: the outputs that look unsampled, and the rest.
 
-The integral over the output runs along the real axis between two cuts, rises at each cut to Im x = y, and
-goes on at that height. The near part is the real stretch with the two rises. On the far part the loss has an
-imaginary part bounded away from 0, so it dies out exponentially along a vertical line.
+The integral over the output runs along the real axis between two cuts, rises at each cut, and goes on above
+the axis: at one height, or on stairs that keep under the zeros of the mixtures. The near part is the real
+stretch with the two rises. On the far part the loss has an imaginary part bounded away from 0, so it dies
+out exponentially along a vertical line.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
+from typing import TypeAlias
 
 from flint import arb
 
 from symdp.accounting.laws.base import Split
+from symdp.accounting.laws.boxes import Box, Boxes, Parts
 from symdp.accounting.laws.normal import normal_tail
-from symdp.accounting.laws.tilted import ExpSum
 
-Parts = Sequence[tuple[arb, arb]]
-Moduli = tuple[arb, arb]
+Boxer: TypeAlias = Callable[[float, float, float, float], Box]
+"""Gives windows to the box with this start, end, low and high."""
+
+Stairs: TypeAlias = tuple[Sequence[float], Sequence[float]]
+"""Increasing outputs, and the height of a path between each two of them."""
+
+_SAFE_TURN = 3.1  # just below pi
+_RISER_WIDTH = 2.0**-10  # of its foot's height: a vertical segment is bounded in a box this wide
 
 
 def crowded_loss(upper: Parts, lower: Parts) -> arb | None:
@@ -36,43 +45,71 @@ def far_mass(mgf: arb, y: arb, shrinkage: arb, decay: arb, height: float) -> arb
     return mgf * shrinkage * (y * y / 2 - decay * height).exp()
 
 
-def _beyond(upper: ExpSum, lower: ExpSum, x: float, sign: int, y: arb) -> tuple[Moduli, Moduli, arb]:
-    """For U and for V, lower bounds on the modulus over its value on the axis: on the rise at a cut, and on
-    the line past it. Then one on Im L along that line. ``sign`` is 1 for the right cut and -1 for the left.
-    """
-    if all(y * side.spread < arb.pi() for side in (upper, lower)):
-        first, second = ((side.least_modulus(x, y), (y * side.spread / 2).cos()) for side in (upper, lower))
-        return first, second, sign * (upper if sign > 0 else lower).argument(x, y)
-    # Higher up, a sum has no zero where its outermost term outweighs the others, as it then does farther out.
-    end = -(sign > 0)
-    shares = [
-        side.average(x, [arb(k == end % len(side.slopes)) for k in range(len(side.slopes))])
-        for side in (upper, lower)
-    ]
-    slope, turns = (
-        upper.slopes[end] - lower.slopes[end],
-        sum(((1 / share - 1).asin() for share in shares), arb(0)),
+def _riser(boxer: Boxer, x: float, first: float, second: float) -> Box:
+    low, high = sorted((first, second))
+    return replace(boxer(x, x, low, high), start=x, end=x + _RISER_WIDTH * low, low=low, high=high)
+
+
+def stairs_bound(boxes: Boxes, boxer: Boxer, stairs: Stairs) -> Callable[[float], arb]:
+    """For a height, bound the integral of the integrand's modulus along the stairs, there and at all greater
+    heights. NaN unless Im L >= 0 is proved along them."""
+    (xs, ys), parts = stairs, []
+    for (start, end), y in zip(pairwise(xs), ys, strict=True):
+        tread = replace(boxer(start, end, y, y), start=start, end=end, low=y, high=y)
+        parts.append((boxes.density.crude_mass(start, end, 0.0), *boxes.bounds(tread)))
+    for x, heights in zip(xs[1:-1], pairwise(ys), strict=True):
+        box = _riser(boxer, x, *heights)
+        mass = boxes.density.crude_mass(box.start, box.end, 1.0) * (arb(box.high) - box.low)
+        parts.append((mass, *boxes.bounds(box)))
+    if not all(decay >= 0 for _, _, decay in parts):
+        return lambda height: arb.nan()
+    return lambda height: sum(
+        (mass * growth * (-decay * height).exp() for mass, growth, decay in parts), arb(0)
     )
-    # Im L >= 0 is known up to the height pi/spread, and the outermost terms keep it so from there on.
-    if not (
-        all(2 * share > 1 for share in shares) and slope * arb.pi() > turns * upper.spread.max(lower.spread)
-    ):
-        return (arb.nan(), arb.nan()), (arb.nan(), arb.nan()), arb.nan()
-    first, second = ((2 * share - 1, 2 * share - 1) for share in shares)
-    return first, second, slope * y - turns
+
+
+def _level(
+    boxes: Boxes, t: float, mgf: arb, x: float, sign: int, y: arb
+) -> tuple[list[arb], Callable[[float], arb]]:
+    """For U and for V, a lower bound on the modulus over its value on the axis, on the rise at a cut. And the
+    far part past that cut, at one height under every zero. ``sign`` is 1 on the right and -1 on the left."""
+    upper, lower = boxes.sums
+    if not all(y * side.spread < arb.pi() for side in boxes.sums):
+        return [arb.nan()] * 2, lambda height: arb.nan()
+    first, second = ((y * side.spread / 2).cos() for side in boxes.sums)
+    shrinkage = first ** (arb(t) + 1).min(arb(0)) * second ** arb(min(-t, 0))
+    decay = sign * (upper if sign > 0 else lower).argument(x, y)
+    moduli = [side.least_modulus(x, y) for side in boxes.sums]
+    return moduli, lambda height: far_mass(mgf, y, shrinkage, decay, height)
+
+
+def _rise_to_stairs(boxes: Boxes, boxer: Boxer, x: float, y: float) -> list[arb]:
+    """The same lower bounds on a rise that may pass the lowest zeros. NaN unless Im L >= 0 on all of it."""
+    # Up to this height Im L >= 0 at every output.
+    safe = min(y, _SAFE_TURN / max(float(side.spread) for side in boxes.sums))
+    box = _riser(boxer, x, safe, y)
+    if all(safe * side.spread < arb.pi() for side in boxes.sums) and boxes.bounds(box)[1] >= 0:
+        return [kept for kept, _ in boxes.sectors(box)]
+    return [arb.nan()] * 2
 
 
 def split_at(
-    mixtures: tuple[Parts, Parts], t: float, mgf: arb, cuts: Sequence[float], height: float
+    mixtures: tuple[Parts, Parts],
+    t: float,
+    mgf: arb,
+    cuts: Sequence[float],
+    height: float,
+    climb: tuple[Boxer, Sequence[Stairs | None]] | None = None,
 ) -> Split:
     """The split whose real stretch has these increasing cuts, given M(t) <= mgf.
 
     An end may be infinite where the loss is bounded, which is where the other mixture is a single normal.
+    Past a finite end the path stays at ``height``, unless ``climb`` has stairs for that side.
     """
-    upper, lower = (ExpSum.of_normals(parts) for parts in mixtures)
-    y, centre = arb(height), crowded_loss(*mixtures)
-    if centre is None or not y > 0:
-        raise ValueError("these mixtures have no split at this height")
+    boxes, centre = Boxes(mixtures, t), crowded_loss(*mixtures)
+    upper, lower = boxes.sums
+    if centre is None or not height > 0 or not all(a < b for a, b in pairwise(cuts)):
+        raise ValueError("these mixtures have no split at these cuts and this height")
 
     def loss(x: float) -> arb:
         if math.isfinite(x):
@@ -89,18 +126,24 @@ def split_at(
     # The loss rises with x. Each cell is (mass, least loss, greatest loss).
     points = [(above(x), loss(x)) for x in cuts]
     cells = [(left[0] - right[0], left[1], right[1]) for left, right in pairwise(points)]
-    decays, shrinkages = [], []
+    fars = []
     for x, sign in ((cuts[0], -1), (cuts[-1], 1)):
-        if math.isfinite(x):
-            first, second, decay = _beyond(upper, lower, x, sign, y)
-            cells.append(
-                (rise_mass(upper.log(x), arb(x), y), loss(x) + first[0].log(), loss(x) - second[0].log())
-            )
-            shrinkages.append(first[1] ** (arb(t) + 1).min(arb(0)) * second[1] ** arb(min(-t, 0)))
-            decays.append(decay)
-    decay, shrinkage = decays[0].min(decays[-1]), shrinkages[0].max(shrinkages[-1])
+        if not math.isfinite(x):
+            continue
+        if climb and (stairs := climb[1][sign > 0]):
+            xs, ys = stairs
+            if (xs[0], xs[-1])[::sign] != (x, sign * math.inf):
+                raise ValueError("the stairs do not lead from the cut to infinity")
+            y = ys[-(sign < 0)]
+            moduli, far = _rise_to_stairs(boxes, climb[0], x, y), stairs_bound(boxes, climb[0], stairs)
+        else:
+            y = height
+            moduli, far = _level(boxes, t, mgf, x, sign, arb(y))
+        mass = rise_mass(upper.log(x), arb(x), arb(y))
+        cells.append((mass, loss(x) + moduli[0].log(), loss(x) - moduli[1].log()))
+        fars.append(far)
 
     def near(u: float) -> arb:
         return sum((mass * (u * (most if u > 0 else least)).exp() for mass, least, most in cells), arb(0))
 
-    return Split(near, lambda line_height: far_mass(mgf, y, shrinkage, decay, line_height))
+    return Split(near, lambda line_height: sum((far(line_height) for far in fars), arb(0)))

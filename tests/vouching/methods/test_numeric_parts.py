@@ -113,13 +113,6 @@ def test_sums_of_exponentials_in_any_blocks_and_with_any_memory(monkeypatch, ter
         assert (list(blocks), len(blocks), blocks.stop) == (nodes, len(nodes), nodes[-1] + 1)
 
 
-@pytest.mark.parametrize(("terms", "count"), [(5, 9), (9, 4), (1, 3)])
-def test_sums_by_a_chirp(terms, count):
-    angle = arb(0.37)
-    truths = [sum(WEIGHTS[j] * acb(0, angle * j * k).exp() for j in range(terms)) for k in range(count)]
-    assert all_hold(expsums.chirp_sums(WEIGHTS[:terms], angle, count), truths)
-
-
 @pytest.mark.parametrize("blocks", [*SOME_BLOCKS, Blocks((0,), 27)], ids=str)
 def test_a_fourier_sum(blocks):
     weights, turn = WEIGHTS[: len(blocks)], arb(0.37)
