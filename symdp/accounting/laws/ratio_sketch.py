@@ -29,6 +29,7 @@ _WIDEST_TURN = 2.9  # height * spread stays this far below pi
 _WIDEST_COSINE = 1.5  # and each angle of a damped sum this far below pi/2
 _HIGHEST, _LOWEST = 200.0, 5e-7  # shifts of the output
 _STRIPS = np.array([1, 0.86, 0.73, 0.61, 0.51, 0.4, 0.3, 0.2, 0.13, 0.08, 0.04, 0.02])  # of the highest
+_FIRST_SHIFTS, _NEAR_SHIFTS = 14, 3  # the best shift is seldom lower, or farther from that for the last height
 _ENVELOPE_RATIO = 0.65  # the shifts that are compared for an envelope fall by this ratio
 _SPAN_NATS, _CELL_NATS = 6, 3  # outputs are kept this far below the floor, for a rule and for an envelope
 _STEP_NATS = 5  # two edges, whose mass is proved only to a small factor
@@ -280,6 +281,21 @@ class Envelopes:
         bounds = log_sum_exp(self.shifted + self.log_widths - height * self.arguments)
         return bounds.clip(self._log_mgf - self.depth)
 
+    def _least_bound(self, height: float) -> float:
+        """The least of them, sought first among the shifts near the one that was best last time."""
+        near = slice(*self._near)
+        bounds = log_sum_exp(self.shifted[near] + self.log_widths - height * self.arguments[near])
+        best = int(bounds.argmin())
+        if (near.start and best == 0) or (near.stop < len(self.heights) and best == len(bounds) - 1):
+            self._near[:] = 0, len(self.heights)
+            return self._least_bound(height)
+        self._near[:] = max(near.start + best - _NEAR_SHIFTS, 0), near.start + best + _NEAR_SHIFTS + 1
+        return max(float(bounds[best]), self._log_mgf - self.depth)
+
+    @cached_property
+    def _near(self) -> list[int]:
+        return [0, _FIRST_SHIFTS]
+
     def _deeper(self, log_bound: float) -> "Envelopes | None":
         """The whole picture, if this bound is too small for the part of the grid that is here."""
         shallow = self.depth < _DEEPEST_DECAY and log_bound < self._log_mgf - self.depth / 2
@@ -287,15 +303,15 @@ class Envelopes:
 
     def expected(self, height: float) -> float:
         """About the logarithm of the bound that will be proved at this height."""
-        bound = float(self.log_bounds(_COARSE_CELLS[2] * height).min())
+        bound = self._least_bound(_COARSE_CELLS[2] * height)
         if bound < self._log_mgf - _SLIGHT_DECAY:
-            bound = float(self.log_bounds(_FINE_CELLS[2] * height).min())
+            bound = self._least_bound(_FINE_CELLS[2] * height)
         deeper = self._deeper(bound)
         return deeper.expected(height) if deeper else bound
 
     def best(self, height: float, nats: float) -> Shift:
         """The shift with the least bound, and the cells on which to prove it."""
-        slight = self.log_bounds(_COARSE_CELLS[2] * height).min() >= self._log_mgf - _SLIGHT_DECAY
+        slight = self._least_bound(_COARSE_CELLS[2] * height) >= self._log_mgf - _SLIGHT_DECAY
         longest, turn, share = _COARSE_CELLS if slight else _FINE_CELLS
         bounds = self.log_bounds(share * height)
         best = int(bounds.argmin())
