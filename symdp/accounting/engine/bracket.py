@@ -51,9 +51,14 @@ def larger(first: Bounds, second: Bounds) -> Bounds:
     return replace(second if second.upper > first.upper else first, lower=max(first.lower, second.lower))
 
 
+def minute(delta: Extended) -> bool:
+    """Whether a delta is at most 1e-100000. A float rules most out, and spares a product of huge integers."""
+    return float(delta) == 0 and delta <= SMALLEST_DELTA
+
+
 def floored(delta: Bounds) -> Bounds:
     """Bounds on delta, widened to [0, 1e-100000] if they lie below that."""
-    tiny = 0 < delta.upper <= SMALLEST_DELTA
+    tiny = delta.upper > 0 and minute(delta.upper)
     return replace(delta, lower=Fraction(0), upper=SMALLEST_DELTA) if tiny else delta
 
 

@@ -4,13 +4,14 @@ import math
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 
 from symdp.accounting import costs
 from symdp.accounting.engine.bracket import SMALLEST_DELTA, Bounds, DeltaBracket, larger, real_ends
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.repeats import Continued, Repeats, SharedLine
 from symdp.accounting.engine.methods.vertical import Line
-from symdp.accounting.engine.search import sums, tilts, vertical
+from symdp.accounting.engine.search import planner, sums, tilts, vertical
 from symdp.accounting.engine.search.rounds import ROUGH_NATS, log_of
 from symdp.accounting.engine.solve import Direction, Solver
 from symdp.accounting.laws.offers import Need
@@ -19,6 +20,9 @@ from symdp.numeric.exact import Extended, Progress
 _FEW = 2  # this many points are not worth a curve together
 _CHERNOFF_EXCESS = 6  # nats by which the Chernoff bound may exceed delta at the end of a group
 _WIDEST_NATS = 100  # a group is split if delta falls by more over it, and by more than the digits' worth
+# A dear curve is dear at each point too. So this many points are halved if their curve takes these seconds for
+# each law, and those of the halves together not much more.
+_MANY, _DEAR, _HALVING = 30, 0.3, 1.5
 _TRIES = 3  # of a curve for a group, before it is split
 
 # A line is planned for the middle of a band of counts, whose ends differ by a factor of 2, and stretched.
@@ -51,22 +55,41 @@ def _one_direction(side: Direction, enough: dict[Fraction, Extended]) -> Iterato
     floor = log_of(real_ends(side.escape)[0])
     inside = [x for x in enough if not side.beyond(x)]
     yield from ((x, side.delta(x)) for x in enough if side.beyond(x))
+
+    @cache
+    def level(x: Fraction) -> float:
+        return max(
+            tilts.log_chernoff(side.composition, side.add, x) - _CHERNOFF_EXCESS, floor, log_of(enough[x])
+        )
+
+    @cache
+    def priced(low: Fraction, high: Fraction) -> float:
+        least, nats = min(level(high), 0), ROUGH_NATS if enough[low] else side.nats
+        proposal = planner.propose(side.composition, Need(side.add, low, high, least, least - nats))
+        return proposal.seconds if proposal else math.inf
+
+    def price(group: list[Fraction]) -> float:
+        return priced(group[0], group[-1])
+
     groups = [inside] if inside else []
     while groups:
         group = groups.pop()
-        first, last = (
-            max(
-                tilts.log_chernoff(side.composition, side.add, x) - _CHERNOFF_EXCESS, floor, log_of(enough[x])
-            )
-            for x in (group[0], group[-1])
-        )
+        first, last, halves = level(group[0]), level(group[-1]), _halves(group)
         if len(group) <= _FEW or first < log_of(SMALLEST_DELTA):
             yield from ((x, side.delta(x, enough[x])) for x in group)
-        elif min(first, 0) - last > max(2 * side.nats, -first / 2, _WIDEST_NATS):
-            groups += [group[len(group) // 2 :], group[: len(group) // 2]]
+        elif min(first, 0) - last > max(2 * side.nats, -first / 2, _WIDEST_NATS) or (
+            len(group) > _MANY
+            and (whole := price(group)) > _DEAR * side.composition.effort
+            and sum(map(price, halves)) < _HALVING * whole
+        ):
+            groups += halves
         else:
             missed = yield from _together(side, group, enough, min(last, 0))
-            groups += [half for half in (missed[len(missed) // 2 :], missed[: len(missed) // 2]) if half]
+            groups += _halves(missed)
+
+
+def _halves(group: list[Fraction]) -> list[list[Fraction]]:
+    return [half for half in (group[len(group) // 2 :], group[: len(group) // 2]) if half]
 
 
 def _together(

@@ -12,14 +12,15 @@ from fractions import Fraction
 
 from symdp.accounting import costs
 from symdp.accounting.engine.bracket import (
-    SMALLEST_DELTA,
     Bounds,
     DeltaBracket,
     EpsilonBracket,
     Prover,
+    minute,
     real_ends,
 )
 from symdp.accounting.engine.methods.recipe import Recipe
+from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import planner, tilts
 from symdp.accounting.engine.search.proposal import Proposal
 from symdp.accounting.laws.offers import Need
@@ -138,7 +139,10 @@ class Search:
             if final and self._thrifty:
                 break
             self._spent |= final
-            better = planner.upgraded(self.composition, proposal, whole) if whole else None
+            # Had a line for all the digits been as quick as that, it would have been the first look.
+            quick = costs.UPGRADE * proposal.seconds < costs.FIRST_LOOK_EACH * self.composition.effort
+            hopeless = quick and isinstance(proposal.recipe, Line)
+            better = planner.upgraded(self.composition, proposal, whole) if whole and not hopeless else None
             if whole and better and better.seconds <= self._limit:
                 proposal, need = better, whole
             if self._adopt(proposal, need):
@@ -170,7 +174,7 @@ class Search:
 
     def settled(self, delta: Bounds, enough: Extended) -> bool:
         """Whether bounds on delta have the digits, or show that it is at most ``enough``."""
-        return delta.upper <= max(enough, SMALLEST_DELTA) or self._content(delta.lower, delta.upper)
+        return delta.upper <= enough or minute(delta.upper) or self._content(delta.lower, delta.upper)
 
     def narrow_delta(self, bracket: DeltaBracket, enough: Extended, likely: bool) -> None:
         """Narrow until ``settled``. If ``enough`` is ``likely`` to settle it, the first look is rough."""

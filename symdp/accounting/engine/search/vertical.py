@@ -235,9 +235,14 @@ def propose(composition: Composition, need: Need, most_tried: int | None = None)
         found = both.score < _DEAREST_FOR_BOTH * lines.score and _costed(composition, next(iter(both)))
         if found and found.seconds * (1 - lines.score / both.score) < _SECOND_LINE_EACH * each:
             best, lines = found, both
+    last = math.inf
     for tried, candidate in enumerate(islice(lines, most_tried), 1):
-        if not (best and tried == 1):
-            best = cheapest([best, _costed(composition, candidate)])
+        found = best if best and tried == 1 else _costed(composition, candidate)
+        best, seconds = cheapest([best, found]), found.seconds if found else math.inf
         if best and (best.short or best.seconds < costs.GOOD_LINE_EACH * each * tried**2):
             break
+        # From the second line on they move one way, and a price that has begun to rise goes on.
+        if tried > 2 and seconds > last:
+            break
+        last = seconds
     return best
