@@ -20,8 +20,8 @@ from symdp.numeric.exact import Extended, Progress
 _FEW = 2  # this many points are not worth a curve together
 _CHERNOFF_EXCESS = 6  # nats by which the Chernoff bound may exceed delta at the end of a group
 _WIDEST_NATS = 100  # a group is split if delta falls by more over it, and by more than the digits' worth
-# A dear curve is dear at each point too. So this many points are halved if their curve takes these seconds for
-# each law, and those of the halves together not much more.
+# A dear curve is dear at each point too. So this many points are halved if their curve takes these seconds
+# for each law, and those of the halves together not much more.
 _MANY, _DEAR, _HALVING = 30, 0.3, 1.5
 _TRIES = 3  # of a curve for a group, before it is split
 

@@ -16,7 +16,7 @@ _CORE_MARGIN = 10.0  # standard deviations beyond the means
 _CORE_STEP, _CORE_TURN = 0.25, 0.22  # at most this long, and this over the greatest mean
 _MOST_CORE_POINTS = 4000
 _COARSEST_CORE = 0.6  # a core with longer steps than this misses peaks
-_OUTER = ((25, 110), (1e5, 60))  # the longest step of each stretch, and its points
+_OUTER_POWERS, _FARTHEST_STEPS = np.linspace(0, 1, 110), np.geomspace(25, 1e5, 60)
 _VISIBLE_STEP, _PEAK_WIDTH = 0.5, 2.5  # a peak can hide in a longer step, and is never wider than this
 _FAR_TILT = 1e6  # times the reach: the peak may then lie past the grid
 _SMALL_LOSS, _OVERFLOW = 0.1, 600
@@ -29,7 +29,10 @@ _WIDEST_TURN = 2.9  # height * spread stays this far below pi
 _WIDEST_COSINE = 1.5  # and each angle of a damped sum this far below pi/2
 _HIGHEST, _LOWEST = 200.0, 5e-7  # shifts of the output
 _STRIPS = np.array([1, 0.86, 0.73, 0.61, 0.51, 0.4, 0.3, 0.2, 0.13, 0.08, 0.04, 0.02])  # of the highest
-_FIRST_SHIFTS, _NEAR_SHIFTS = 14, 3  # the best shift is seldom lower, or farther from that for the last height
+_FIRST_SHIFTS, _NEAR_SHIFTS = (
+    14,
+    3,
+)  # the best shift is seldom lower, or farther from that for the last height
 _ENVELOPE_RATIO = 0.65  # the shifts that are compared for an envelope fall by this ratio
 _SPAN_NATS, _CELL_NATS = 6, 3  # outputs are kept this far below the floor, for a rule and for an envelope
 _STEP_NATS = 5  # two edges, whose mass is proved only to a small factor
@@ -100,12 +103,9 @@ class RatioSketch:
         start, end = least - _CORE_MARGIN, greatest + _CORE_MARGIN
         fine = max(min(_CORE_STEP, _CORE_TURN / max(greatest, -least)), (end - start) / _MOST_CORE_POINTS)
         core = np.arange(start, end, fine)
-        (middle, first), (longest, second) = _OUTER
-        steps = (
-            fine * (middle / fine) ** np.linspace(0, 1, first),
-            middle * (longest / middle) ** np.linspace(0, 1, second),
-        )
-        outer = np.cumsum(np.concatenate(steps))
+        outer = np.concatenate(
+            (fine * (_FARTHEST_STEPS[0] / fine) ** _OUTER_POWERS, _FARTHEST_STEPS)
+        ).cumsum()
         self.x = np.concatenate((core[0] - outer[::-1], core, core[-1] + outer))
         self.resolved = fine <= _COARSEST_CORE
         self._sides = _Side(upper, self.x), _Side(lower, self.x)

@@ -114,16 +114,16 @@ class BentCurve:
             self._terms = sorted(terms, key=lambda term: term[0].mid())
             self._least_shift = sum((count * pieces[0].shift() for pieces, count in laws), arb(0))
             step, omega = arb(contour.step), arb(contour.omega)
+            factor = step * contour.scale / arb.pi()
             self._kernel = [
-                step * contour.scale * acb(omega, k * step).cos() / (arb.pi() * z * (z + 1))
-                for k, z in enumerate(self._points)
+                acb(omega, k * step).cos() / (z * (z + 1)) * factor for k, z in enumerate(self._points)
             ]
             self._kernel[0] /= 2
             self._sums = {0: [acb(0)] * contour.nodes}
             self._shares = [self._pole_share(pole) for pole in (0, -1)]
 
     def _shifted(self, shift: arb, mass: arb) -> list[acb]:
-        return [mass * (z * shift).exp() for z in self._points]
+        return [(z * shift).exp() * mass for z in self._points]
 
     def _pole_share(self, pole: int) -> arb:
         contour = self._contour
@@ -177,7 +177,7 @@ class BentCurve:
             return arb(0)
         weights = map(mul, self._kernel, self._sum_of_first(kept))
         value = sum(
-            (weight * (-x * z).exp() for weight, z in zip(weights, self._points, strict=True)), acb(0)
+            (weight * (z * -x).exp() for weight, z in zip(weights, self._points, strict=True)), acb(0)
         )
         gaps = [x - shift for shift, _ in self._terms[:kept]]
         reach = min(gap.lower() for gap in gaps), max(gap.upper() for gap in gaps)
@@ -190,4 +190,4 @@ def _binomial_row(rows: list[list[acb]], count: int, k: int) -> list[acb]:
     if k == 0:
         return [value**count for value in rows[0]]
     choices = arb.bin_uiui(count, k)
-    return [choices * first ** (count - k) * second**k for first, second in zip(*rows, strict=True)]
+    return [first ** (count - k) * second**k * choices for first, second in zip(*rows, strict=True)]
