@@ -25,7 +25,7 @@ _BITS_PER_NAT = 1.6  # 1/log 2, and a little more for what the rule cancels
 _LONGEST_BOUND = 3.0  # seconds; past it the convexity bound has to do
 _KEPT_LINES = 2  # one for each direction
 _CELL_NATS = 1.0  # for the sum of the errors of a cell
-_LEAST_EFFORT, _STEPS_PER_EFFORT = 10, 1500  # it takes about as long as this many ordinary laws
+_EFFORT = 10  # a line takes about as long as for this many ordinary laws, however many steps there are
 
 
 class Schedule(Law):
@@ -69,7 +69,7 @@ class Schedule(Law):
 
     @property
     def effort(self) -> int:
-        return min(self._root.size, _LEAST_EFFORT + self._root.size // _STEPS_PER_EFFORT)
+        return min(self._root.size, _EFFORT)
 
     @cached_property
     def _groups(self) -> Groups:
