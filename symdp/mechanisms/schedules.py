@@ -19,7 +19,17 @@ from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
 from symdp.errors import InputError
-from symdp.mechanisms.base import MAX_SEPARATE, REPLACE_ONE, Aim, Attained, Mechanism, Plan, compose
+from symdp.mechanisms.base import (
+    ADD_REMOVE,
+    MAX_SEPARATE,
+    REPLACE_ONE,
+    Aim,
+    Attained,
+    Mechanism,
+    Plan,
+    compose,
+)
+from symdp.mechanisms.fixed_size_gaussian import FixedSizeGaussian
 from symdp.mechanisms.gaussian import Gaussian
 from symdp.mechanisms.group import Group
 from symdp.mechanisms.laplace import Laplace
@@ -90,6 +100,10 @@ def condensed(steps: Steps, least: int = LEAST_JOINED) -> Steps:
             sampled.append(entry)
         elif isinstance(step, Gaussian) and step.noise_multiplier and step.sample_rate == 1:
             plain.append(entry)
+        elif (
+            isinstance(step, FixedSizeGaussian) and len(steps) >= LEAST_JOINED and (same := _as_poisson(step))
+        ):
+            sampled.append((same, entry[1]))
         else:
             rest.append(entry)
     rest = _rounded(rest) if len(rest) > MAX_SEPARATE else rest
@@ -126,6 +140,14 @@ def scaling(plan: Plan, scaled: Callable[[Plan, Fraction], Plan]) -> Callable[[F
         return scaled(plan, factor)
 
     return at
+
+
+def _as_poisson(step: FixedSizeGaussian) -> Gaussian | None:
+    """A step that can be joined and has exactly the same law, if there is one."""
+    if step.relation != ADD_REMOVE or step.noise_multiplier < _NOISES[0]:
+        return None
+    same = Gaussian(step.noise_multiplier / 2, Fraction(step.batch_size, step.dataset_size))
+    return same if _joins(same) else None
 
 
 def _joins(step: Gaussian) -> bool:

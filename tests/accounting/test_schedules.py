@@ -1,6 +1,7 @@
 """Long schedules against their steps taken one by one."""
 
 import itertools
+import math
 import random
 from dataclasses import replace
 from fractions import Fraction
@@ -11,7 +12,7 @@ import pytest
 from flint import acb, arb
 
 import symdp
-from symdp import Gaussian, Laplace, Plan
+from symdp import FixedSizeGaussian, Gaussian, Laplace, Plan
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.many import GrowingRun
 from symdp.accounting.engine.solve import Solver
@@ -219,6 +220,20 @@ def test_other_kinds_are_rounded_each_way(monkeypatch, step):
     result = symdp.epsilon(Plan(schedules.condensed(steps)), DELTA, digits=4)
     assert not result.tight
     assert truth.lower / 2 < result.lower < truth.lower <= truth.upper < result.upper < 2 * truth.upper
+
+
+@pytest.mark.parametrize(
+    ("relation", "size"), [("add-remove", 1000), ("add-remove", 10), ("replace-one", 1000)]
+)
+def test_fixed_size_batches_are_joined_only_with_their_own_law(relation, size):
+    steps = [(FixedSizeGaussian(2 + Fraction(i, 9), size, 10, relation=relation), i + 1) for i in range(40)]
+    found = schedules.condensed(steps)
+    if (relation, size) == ("add-remove", 1000):
+        truth = math.prod(step.law().mgf_line(2.0, arb(0), 1, 40)[0] ** count for step, count in steps)
+        value = found[0][0].law().mgf_line(2.0, arb(0), 1, 30)[0]
+        assert len(found) == 1 and value.overlaps(truth) and value.rad() < 1e-9
+    else:
+        assert found == steps
 
 
 def test_a_schedule_composes_with_a_renyi_guarantee():
