@@ -137,7 +137,7 @@ def test_a_gaussian_sampled_in_q_is_the_add_direction():
 def test_events_on_one_side_alone_give_no_lattice(monkeypatch):
     assert coarse.lattice_below(events_of([0.5], [0.25]), 1, 12) is None
     monkeypatch.setattr(coarse, "_LEAST_FALLING", 0)
-    assert coarse.lattice_below(events_of((0.5, 0.4), (0.25, 0.400001)), 1, 12) is None
+    assert coarse.lattice_below(events_of((0.5, 0.4, 0.01), (0.25, 0.400001, 0.01)), 1, 12) is None
 
 
 def test_losses_that_are_rounded_down_leave_no_negative_mass(monkeypatch):

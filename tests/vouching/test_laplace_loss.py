@@ -129,3 +129,32 @@ def test_no_bound_is_given_where_the_density_does_not_fall():
     assert math.isnan(ray_excess(piece, -0.25, 0.7, 0.3, 0.5, 0.75))
     assert math.isnan(ray_excess(piece, -1.5, 0.7, 0.3, 0.9, math.inf))
     assert ray_excess(piece, -0.625, 0.7, 0.3, 3.1, math.inf) >= 0
+
+
+def test_only_the_law_without_sampling_is_symmetric():
+    assert [law.symmetric for law in (PLAIN, SAMPLED)] == [True, False]
+
+
+@pytest.mark.parametrize("t", [-4.5, 4.5])
+def test_what_lies_between_the_atoms_fades_with_the_height(t):
+    recurrence, (low, high) = SAMPLED.recurrence(t, 5), SAMPLED.pieces()
+    assert recurrence.fades and bounds(recurrence.modulus(arb(0), 1e-9), transform(SAMPLED, t), 1.01)
+    ends, z = (
+        [(float(end.atom()), float(end.shift())) for end in (low, high)],
+        t + 1j * np.linspace(60, 70, 20),
+    )
+    between = abs(transform(SAMPLED, z) - sum(atom * np.exp(z * loss) for atom, loss in ends)).max()
+    assert bounds(
+        recurrence.modulus(arb(0), 60.0) - sum(atom * math.exp(t * loss) for atom, loss in ends), between, 2.3
+    )
+
+
+def test_the_arc_encloses_the_heights_that_its_step_cannot_resolve():
+    found = SAMPLED.trapezoid(0.75, arb(50), 8, Arc(1.5, 0.2, 150))
+    assert all(map(holds, found, transform(SAMPLED, 0.75 + 50j * np.arange(8), 60)))
+
+
+def test_the_arc_has_as_many_nodes_on_each_side_and_more_of_them_help():
+    # Without sampling the integrand is even at t = -1/2, so its imaginary parts cancel in pairs.
+    assert abs(PLAIN.trapezoid(-0.5, arb(0), 1, Arc(1.5, 0.5, 3))[0].imag.mid()) < 1e-12
+    assert SAMPLED.arc_error(0.75, Arc(1.5, 0.5, 9)) > SAMPLED.arc_error(0.75, Arc(1.5, 0.5, 10)) > 0

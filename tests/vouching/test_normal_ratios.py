@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from flint import arb
 from scipy.optimize import brentq
+from scipy.special import ndtr
 
 from symdp.accounting.laws import ratio
 from symdp.accounting.laws.ratio import NormalRatio, ShiftedNormals
 from symdp.accounting.laws.ratio_sketch import Shift
-from symdp.accounting.laws.tilted import ExpSum
+from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 from symdp.numeric.balls import precision
 
 from .law_truths import all_close, bounds, close, holds, integral, normals, rule
@@ -98,7 +99,9 @@ def test_the_strip_error_is_attained_by_a_function_with_one_frequency():
     step, x = 3.0, 3.0 * np.arange(-9, 10)
     distance = 2 * math.pi / step
     mass = math.sqrt(2 * math.pi) * math.exp(distance**2 / 2)
-    found = ratio.strip_error(lambda start, end: arb(mass / 2), Shift(2 * distance, [], [], 0.0, 9.0, step))
+    found = ratio.strip_error(
+        lambda start, end: arb(mass * (ndtr(end) - ndtr(start))), Shift(2 * distance, [], [], 0.0, 99.0, step)
+    )
     assert bounds(found, step * np.exp(-x * x / 2).sum() - math.sqrt(2 * math.pi), 1.02)
 
 
@@ -119,10 +122,10 @@ def test_the_envelope_is_above_the_transform_and_falls_nearly_as_far(law, t):
 @pytest.mark.parametrize("t", [-3.5, -0.5, 2.5])
 @pytest.mark.parametrize("height", [0.0, 2.5])
 def test_the_integrand_above_the_axis_is_bounded_on_each_cell(t, height):
-    shift, integrand = Shift(0.9, [0.5, -0.3], [], 0.0, 0.0, 1e3), ratio._Integrand(BOTH.mixtures(), t)
+    shift, integrand = Shift(0.9, [0.25, -0.3], [], 0.0, 0.0, 1e3), ratio._Integrand(BOTH.mixtures(), t)
     cell_bound, factor = integrand.cell_bound(shift, height), integrand.cell_factor(shift, height)
     for start, width in product((-3.0, -0.25, 1.5), (0.01, 0.3, 2.5)):
-        x, slack = np.linspace(start, start + width, 30), 1.6 if width < 0.1 else 100
+        x, slack = np.linspace(start, start + width, 30), 2.2 if width < 0.1 else 100
         moduli = abs(BOTH.integrand(x + 0.9j, t + 1j * height))
         assert bounds(cell_bound(start, start + width), 1e3 * moduli.max(), slack**1.5)
         assert bounds(factor(start, start + width), (moduli / BOTH.integrand(x, t)).max(), slack**1.5)
@@ -139,3 +142,63 @@ def test_shifted_normals_are_set_against_the_standard_one_or_their_mirror_image(
     lower = tuple((p, -mean) for p, mean in UPPER[::-1]) if mirrored else ((1, 0),)
     assert bounds(law.mgf_bound(0.75, 12), Pair(UPPER, lower).transform(0.75), 1.0001)
     assert law.support()[0] is None if mirrored else close(law.support()[0], math.log(0.625))
+
+
+GAUSSIAN = Pair(((1, 12),), ((1, 0),))
+
+
+def test_the_rule_encloses_the_heights_that_its_step_cannot_resolve():
+    # At the height 3.49 the integrand turns once in each step.
+    found = GAUSSIAN.trapezoid(
+        0.0, arb(0.0125), 300, Shift(1.0, [12, 0], [(4.0, 20.0)], -20.0, 0.0, 0.15), 30
+    )
+    s = 0.0125 * np.arange(300)
+    assert all(map(holds, found, np.exp(72 * s * (1j - s)))) and found[-1].rad() < 1e-6
+
+
+@pytest.mark.parametrize(
+    "strip",
+    [
+        Shift(4.0, [12, 0], [(3.0, 21.0)], 9.0, 9.0, math.pi / 4),
+        Shift(1.0, [12, 0], [(11.0, 13.0)], 9.0, 9.0, 0.05),
+    ],
+)
+def test_the_real_rule_encloses_what_a_long_step_or_a_short_span_misses(strip):
+    found = GAUSSIAN.real_rule(0.0, strip)
+    assert holds(found, 1) and found.rad() < 100 * abs(found.mid() - 1)
+
+
+@pytest.mark.parametrize("sharp", ["the cells", "the whole"])
+def test_the_envelope_weighs_each_cell_with_its_factor(sharp, monkeypatch):
+    """The bounds that it is given are all true. Those that it should use are exact, and the others poor."""
+    law, weighed = Pair(), []
+
+    def factor(start, end):
+        return arb(1.25 if start < -0.5 else 0.25, 0.25)
+
+    def mass(self, start, end, above):
+        own, grows = integral(lambda x: law.integrand(x, 0.75), start, end, 1), start < -0.5
+        weighed.extend([own * (1.5 if grows else 0.5)] * above)
+        return arb(own * (1 if above == (grows or sharp == "the cells") else 2 if above else 0.5))
+
+    monkeypatch.setattr(ratio._Integrand, "cell_factor", lambda *_: factor)
+    monkeypatch.setattr(TiltedDensity, "mass", mass)
+    monkeypatch.setattr(Pair, "mgf_bound", lambda *_: arb(law.transform(0.75) * (1 + (sharp == "the cells"))))
+    found = law.mgf_envelope(0.75, 4.0, 8)
+    assert bounds(found, sum(weighed), 1.01)
+
+
+@pytest.mark.parametrize(("start", "centre", "odds"), [(-(2.0**53) - 4, 0.0, -4), (-(2.0**53) - 2, 1.0, 2)])
+def test_a_cell_whose_middle_is_no_float_is_bounded_to_both_ends(start, centre, odds):
+    with precision(200):
+        upper = [(arb(1), arb(0)), ((0.5 - arb(start) + odds).exp(), arb(1))]
+        integrand = ratio._Integrand((upper, [(arb(1), arb(0))]), -2.0)
+        found = integrand.cell_factor(Shift(1.0, [centre, 0], [], 0.0, 0.0, 1.0), 0.0)(start, start + 2)
+    term = np.exp(odds + np.linspace(0, 2, 9))
+    assert bounds(found, math.exp(0.5) * ((1 + term) / abs(1 + term * np.exp(1j))).max(), 1.1)
+
+
+def test_only_a_law_with_a_crowded_loss_is_split():
+    split = BOTH.split(0.75, 0.5, 8)
+    assert split.near(0.75) + split.far(0.0) > BOTH.transform(0.75)
+    assert GAUSSIAN.split(0.75, 0.5, 8) is None

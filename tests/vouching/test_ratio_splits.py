@@ -88,3 +88,39 @@ def test_a_split_bounds_both_parts_of_its_path(lower, first, t):
         assert bounds(split.near(u), integral(lambda x, u=u: mass(x, 0, u), start, end) + rises, 1.25)
     far = sum(integral(lambda x: mass(x, y, t + 4j), *line) for line in ((-13, start), (end, 14)))
     assert bounds(split.far(4.0), far, 100)
+
+
+def split_of(t, cuts, y):
+    return ratio_split.split_at((balls(UPPER), balls(LOWER)), t, arb(1), cuts, y)
+
+
+def modulus(x, y, z):
+    return abs(normals(UPPER, x + 1j * y) * np.exp(z * (log_value(UPPER, x, y) - log_value(LOWER, x, y))))
+
+
+@pytest.mark.parametrize(
+    ("t", "start", "end", "y"),
+    [(-2.5, -1.5, 0.9, 1.0), (-0.5, -1.5, 0.9, 1.0), (1.5, -1.5, 0.9, 1.0)],
+)
+def test_the_far_part_is_bounded_at_every_output(t, start, end, y):
+    x, split = (
+        np.append(start - np.linspace(0, 9, 90), end + np.linspace(0, 9, 90)),
+        split_of(t, [start, end], y),
+    )
+    assert bounds(split.far(0.0), (modulus(x, y, t) / modulus(x, 0, t)).max(), 1.1)
+    damping = (log_value(UPPER, x, y) - log_value(LOWER, x, y)).imag.min()
+    assert 0.5 * damping < (split.far(0.0) / split.far(1.0)).log() < damping
+
+
+@pytest.mark.parametrize(
+    ("cuts", "y", "u"), [((1.0, 1.01), 2.0, -9.0), ((-1.85, -1.84), 2.0, 9.0), ((-2.0, 1.5), 0.01, 0.5)]
+)
+def test_the_near_part_allows_for_the_loss_on_each_rise_and_cell(cuts, y, u):
+    rises = sum(integral(lambda v, x=x: modulus(x, v, u), 0, y, 4) for x in cuts)
+    assert split_of(0.75, cuts, y).near(u) > integral(lambda x: modulus(x, 0, u), *cuts) + rises
+
+
+def test_a_split_needs_a_crowded_loss_and_a_height():
+    for upper, height in ((UPPER[1:], 0.5), (UPPER, 0.0)):
+        with pytest.raises(ValueError, match="no split"):
+            ratio_split.split_at((balls(upper), balls(LOWER)), 0.75, arb(1), [-1.0, 1.0], height)

@@ -3,6 +3,7 @@
 import cmath
 import math
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from symdp.accounting.laws import rays
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.rays import Hyperbola, RayRule, SectorBound
+from symdp.numeric.balls import precision
 
 from .law_truths import all_close, bounds, close, holds
 
@@ -84,9 +86,45 @@ def test_the_taylor_remainder_and_a_dead_node_are_nearly_attained():
 
 
 def test_a_taylor_polynomial_holds_on_its_disc_and_claims_nothing_outside():
-    weights = {j: acb(1 + j, -0.5) for j in range(-6, 9)}
-    prefix = rays._Series(weights, arb(0.125), 3.0, arb(50), 2.5).up_to(-6, [2, 9], 4)[9]
-    for u in (-0.8, 0.8j, -0.1 + 0.3j):
-        value, (_, error) = prefix(acb(u))
-        assert abs(value - sum(w * (u * acb(j / 8).exp()).exp() for j, w in weights.items())) < error < 3
-    assert not prefix(acb(-0.9))[1].bound.is_finite()
+    weights = {j: complex(3, j / 9) for j in range(-30, 9) if j % 4}
+    series = rays._Series({j: acb(own) for j, own in weights.items()}, arb(0.125), 5.0, arb(50), 2.5)
+    prefixes = series.up_to(-30, [-12, 9], 1)
+    for cut, u in product((-12, 9), (-0.8, 0.8j, -0.1 + 0.3j)):
+        value, (_, error) = prefixes[cut](acb(u))
+        truth = sum(own * cmath.exp(u * math.exp(j / 8)) for j, own in weights.items() if j < cut)
+        assert abs(value - truth) < error < 0.7
+    assert not prefixes[9](acb(-0.9))[1].bound.is_finite()
+
+
+@pytest.mark.parametrize(
+    "plan", [(1.0, 0.262, 0.1, 4), (1.0, 0.0, 0.1, 4), (-1.0, 0.25, 0.1, 4), (1.0, 0.25, 0.0, 4)]
+)
+def test_a_hyperbola_must_open_to_the_right_within_the_sector(plan):
+    with pytest.raises(ValueError, match="does not open"):
+        Hyperbola(VERTEX, *plan)
+
+
+def test_a_gap_between_spans_has_no_nodes(monkeypatch):
+    monkeypatch.setattr(RaySketch, "spans", lambda *_: [(-20.0, -8.0), (-7.0, 3.0)])
+    contour = Hyperbola(VERTEX, 300.0, OMEGA, 0.1, 40)
+    found, truths = rule_for(4).along(contour, 4), [transform(complex(own)) for own in contour.offsets()]
+    assert all(map(holds, found, truths)) and all_close(found, truths, 0.1)
+
+
+@pytest.mark.parametrize(("bits", "factor"), [(53, 1.01), (12, 1.5)])
+def test_a_sector_bound_is_above_the_moments_of_the_modulus_on_its_ray(bits, factor):
+    with precision(bits):
+        found = rule_for(10).sector_bound(10)
+    scale, decay = math.exp(-1.25) / 4, 1.75 * math.cos(2.5 * OMEGA)
+    assert bounds(found.at_vertex, transform(0), factor)
+    assert bounds(found.most, 2 * scale + scale / decay, factor)
+    assert bounds(found.slope, 0.9999 * scale / decay**2, factor)
+
+
+def test_the_mass_of_the_steepest_ray_is_that_of_all_its_cells(monkeypatch):
+    def exact(self, tilt, angle, step):
+        """For the density e^-v."""
+        return lambda *ends: arb(-np.diff(np.exp(-np.exp(ends) * math.cos(angle)))[0]) / angle.cos()
+
+    monkeypatch.setattr(type(PIECE), "ray_bound", exact)
+    assert close(rule_for(4)._steepest, 1 / math.cos(3 * OMEGA))

@@ -121,3 +121,9 @@ def test_the_crude_mass_of_a_normal_density_is_attained():
 def test_a_power_of_doubtful_sign_gives_no_bound_and_zero_gives_the_normal():
     assert not TiltedDensity([(exp_sum(TWO), arb(0, 0.1))]).crude_mass(0.0, 1.0, 0.5).is_finite()
     assert holds(TiltedDensity([(exp_sum(TWO), arb(0))]).crude_mass(-1.0, 1.0, 0.0), 1)
+
+
+@pytest.mark.parametrize("cell", [(0.0, 5.0), (-5.0, 0.0), (-5.0, 5.0)])
+def test_the_crude_mass_holds_for_every_slope_in_a_wide_ball(cell):
+    own = TiltedDensity([(ExpSum([arb(1)], [arb(0, 0.75)]), arb(1))])
+    assert bounds(own.crude_mass(*cell, 1e4), 1e4 * normals([(1, 0)], 0.75) * math.exp(0.75**2), 1.01)
