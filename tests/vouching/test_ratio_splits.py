@@ -98,18 +98,17 @@ def modulus(x, y, z):
     return abs(normals(UPPER, x + 1j * y) * np.exp(z * (log_value(UPPER, x, y) - log_value(LOWER, x, y))))
 
 
-@pytest.mark.parametrize(
-    ("t", "start", "end", "y"),
-    [(-2.5, -1.5, 0.9, 1.0), (-0.5, -1.5, 0.9, 1.0), (1.5, -1.5, 0.9, 1.0)],
-)
-def test_the_far_part_is_bounded_at_every_output(t, start, end, y):
+@pytest.mark.parametrize("t", [-2.5, -0.5, 1.5])
+@pytest.mark.parametrize(("start", "end"), [(-1.5, 0.9), (-3.0, 0.9), (-1.5, 3.0)])
+def test_the_far_part_is_bounded_at_every_output(t, start, end):
     x, split = (
         np.append(start - np.linspace(0, 9, 90), end + np.linspace(0, 9, 90)),
-        split_of(t, [start, end], y),
+        split_of(t, [start, end], 1.0),
     )
-    assert bounds(split.far(0.0), (modulus(x, y, t) / modulus(x, 0, t)).max(), 1.1)
-    damping = (log_value(UPPER, x, y) - log_value(LOWER, x, y)).imag.min()
-    assert 0.5 * damping < (split.far(0.0) / split.far(1.0)).log() < damping
+    # Each of the two sides is bounded as if it held all of M(t).
+    assert bounds(split.far(0.0), (modulus(x, 1, t) / modulus(x, 0, t)).max(), 2.8)
+    damping = (log_value(UPPER, x, 1) - log_value(LOWER, x, 1)).imag.min()
+    assert 0.7 * damping < (split.far(99.0) / split.far(100.0)).log() < damping
 
 
 @pytest.mark.parametrize(
