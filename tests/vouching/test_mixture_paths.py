@@ -153,6 +153,16 @@ def test_the_far_part_on_stairs_bounds_the_integral_along_them(law):
         assert mass <= far(height) <= 300 * mass
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("rest", [Fraction(1, 10**4), Fraction(1, 10**12)], ids=str)
+def test_an_envelope_holds_where_the_unmoved_normals_never_lead(mirrored, rest):
+    law = ShiftedNormals(
+        ((rest, Fraction(0)), (Fraction(1, 2), Fraction(3)), (Fraction(1, 2) - rest, Fraction(7))), mirrored
+    )
+    for height in (0.05, 0.4):
+        assert law.mgf_envelope(0.25, height, 4.0) >= abs(transform(law, complex(0.25, height)))
+
+
 def test_stairs_that_cross_a_zero_or_the_crowd_are_refused():
     integrand, boxer = Boxes(GROUP.mixtures(), 0.125), GROUP._route.box
     for stairs in ([5.0, math.inf], [1.5]), ([-2.0, 1.0], [1.0]):
@@ -165,6 +175,8 @@ def test_stairs_that_cross_a_zero_or_the_crowd_are_refused():
     ("cuts", "stairs"),
     [
         ([-math.inf, 6.0, 3.0], None),
+        ([math.nan], None),
+        ([0.0], None),
         ([-math.inf, 5.0], ([6.0, math.inf], [0.1])),
         ([-math.inf, 5.0], ([5.0, 9.0], [0.1])),
     ],

@@ -94,7 +94,8 @@ class PathRule:
     def bounded(self, panel: Panel) -> tuple[Box, arb]:
         """A box around the panel's ellipse, and the peak in it."""
         corners = panel.corners()
-        boxes = dict.fromkeys(self._route.box(*corners, wide) for wide in (False, not self._height.is_zero()))
+        widths = False, not self._height.is_zero()
+        boxes = dict.fromkeys(Box(*corners, self._route.box(*corners, wide).windows) for wide in widths)
         return min(((box, self.peak(box)) for box in boxes), key=lambda own: rough_log(own[1]))
 
     def _fitted(self, panel: Panel, log_floor: float, nats: float) -> tuple[Panel, Box, arb] | None:

@@ -231,9 +231,11 @@ class NormalRatio(ClosedForm, Skipping):
         """Envelopes from paths that pass the lowest zeros, if those are low. The crowd stays on the axis."""
         if self._sketch.reach < _LOW_ZEROS or not self._sketch.resolved:
             return []
-        if crowded_loss(*self.mixtures()) is None:
-            flights = filter(None, (self._route.stairs(t, (-math.inf, math.inf), top) for top in _STAIR_TOPS))
-            return [stairs_bound(Boxes(self.mixtures(), t), self._route.box, own) for own in flights]
+        if crowded_loss(*self.mixtures()) is None or math.isnan(self._route.crowd[0]):
+            line, boxes = (-math.inf, math.inf), Boxes(self.mixtures(), t)
+            flights = (self._route.stairs(t, line, top) for top in _STAIR_TOPS)
+            whole = (own for own in flights if own and (own[0][0], own[0][-1]) == line)
+            return [stairs_bound(boxes, self._route.box, own) for own in whole]
         cuts, height = self._route.crowd_cuts(), 1 / self._sketch.reach
         splits = [self._split(t, cuts, height, self.convexity_bound(t), top) for top in _STAIR_TOPS]
         return [partial(lambda near, far, height: near + far(height), own.near(t), own.far) for own in splits]

@@ -108,7 +108,7 @@ def split_at(
     """
     boxes, centre = Boxes(mixtures, t), crowded_loss(*mixtures)
     upper, lower = boxes.sums
-    if centre is None or not height > 0 or not all(a < b for a, b in pairwise(cuts)):
+    if centre is None or not height > 0 or len(cuts) < 2 or not all(a < b for a, b in pairwise(cuts)):
         raise ValueError("these mixtures have no split at these cuts and this height")
 
     def loss(x: float) -> arb:
