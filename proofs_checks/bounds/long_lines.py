@@ -3,10 +3,11 @@
 import sympy
 from sympy import I, Rational, Symbol, cos, exp, log, pi, sin, sqrt
 
-from proofs_checks.bounds.tracing import traced
+from proofs_checks.bounds.tracing import Fake, traced
 from proofs_checks.theorems import CALCULUS, CAUCHY, FUBINI, INTEGRAL_TEST, POISSON, TRIANGLE
 from symdp.accounting.engine.methods import comb, taper, vertical
-from symdp.accounting.laws import discrete_normal, lattice, ratio_split
+from symdp.accounting.laws import discrete_normal, lattice, listed, ratio_split
+from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.claims import AllOf, Altered, Check, Identity, Inequality, Lazy, claim
 
 a, b, d, h, mass, period, s, u, y = sympy.symbols("a b d h M T S u y", positive=True)
@@ -72,6 +73,72 @@ def lattice_dip(square: sympy.Expr) -> Check:
     uncounted = 2 * d * (a * (1 - cos(x)) + b * (1 - cos(x - phi)))
     inner = square.replace(sympy.Max, lambda *values: sum(values))
     return Identity(sympy.expand_trig(inner - uncounted), true)
+
+
+@claim(
+    "accounting.bound.lattice-lags",
+    says="The loss of the first lags is their sum up to the end of its first rise, and below that sum after.",
+    formula=r"\sum_{j=1}^{K} (1 - \cos j\theta) = "
+    r"\frac12 \Big(m - \frac{\sin(m\theta/2)}{\sin(\theta/2)}\Big), "
+    r"\quad m = 2K + 1",
+    source="ours",
+    assumes=[CALCULUS],
+    subject=Lazy(lambda: traced(lattice.lag_loss, a, phi)),
+    mutations={
+        "one lag more": Altered(lambda loss: loss.subs(a, a + 1)),
+        "no side lobes": Altered(lambda loss: loss.subs(pi, 2 * pi)),
+    },
+)
+def lattice_lags(loss: sympy.Expr) -> Check:
+    rising, later = (
+        loss.replace(sympy.Min, lambda *values, own=own: next(v for v in values if v.has(phi) == own))
+        for own in (True, False)
+    )
+    # By induction over the lags, the first form is the sum. Each of its terms rises while j theta <= pi.
+    return AllOf(
+        Identity(
+            [rising.subs(a, 0), rising - rising.subs(a, a - 1)],
+            [0, 1 - cos(a * phi)],
+            simplify=lambda value: sympy.simplify(value.rewrite(exp).expand()),
+        ),
+        # The second form rises with theta, and the sum exceeds it by a square over a positive sine.
+        Identity((rising - later) * 2 * sin(phi / 2), 1 - sin((2 * a + 1) * phi / 2)),
+        Inequality(0, later.diff(phi), over={phi: (0, pi)}),
+    )
+
+
+def _rays() -> list[sympy.Expr]:
+    law = Fake(LaplaceLoss, s=s, rate=u)
+    return [
+        traced(listed.ray_mass, law, x, h),
+        traced(listed.mass_up_to, s, u, d),
+        traced(lambda own, at: own.density(at), law, x),
+    ]
+
+
+@claim(
+    "accounting.bound.laplace-rays",
+    says="A Laplace step's density is largest at the foot of a ray, and a stretch has its true mass.",
+    formula=r"\int_0^\infty |f(\ell + iy)|\, e^{-Sy}\, dy \le f(\ell)/S",
+    source="ours",
+    assumes=[CALCULUS, CAUCHY],
+    subject=Lazy(_rays),
+    mutations={
+        "half a ray": Altered(lambda found: [found[0] / 2, *found[1:]]),
+        "a stretch under Q": Altered(lambda found: [found[0], found[1].subs(u, 0), found[2]]),
+    },
+)
+def laplace_rays(found: list[sympy.Expr]) -> Check:
+    ray, stretch, density = found
+    ratio, rates = 1 - u + u * exp(d - s), {u: (0, 1)}
+    # The density is a factor of constant modulus along the ray, over a power of 1 - b exp(-iy) with b >= 0.
+    return AllOf(
+        Identity(density**2, u * exp(x - s) / (16 * (1 - (1 - u) * exp(-x)) ** 3), over=rates),
+        Inequality((1 - b) ** 2, (1 - b * cos(y)) ** 2 + (b * sin(y)) ** 2, simplify=sympy.simplify),
+        Identity(ray, density * sympy.integrate(exp(-h * y), (y, 0, sympy.oo))),
+        # Under Q the least loss has the mass 1/2, and those above it the density exp(-d/2)/4.
+        Identity([stretch.subs(d, 0), stretch.diff(d)], [ratio.subs(d, 0) / 2, ratio * exp(-d / 2) / 4]),
+    )
 
 
 @claim(

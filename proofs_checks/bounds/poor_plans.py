@@ -86,8 +86,8 @@ def on_a_taper(ends: tuple[float, float], length: int) -> Example:
 @adds("spectrum", {spectrum.DEAD: (3 + 0.02j,), spectrum.TAYLOR: (0.001,)})
 def in_a_spectrum(loss: complex) -> Example:
     """A sum over outputs is held at a low accuracy, where they are dead and where they crowd."""
-    outputs = [acb(1)] * 20, [acb(loss)] * 20, [arb(0)]
-    return lambda: spectrum.spectrum(*outputs, arb(1), Blocks.of(900), 1.0)[800], 20 * mp.expj(
+    outputs = [acb(1)] * 50, [acb(loss)] * 50, [arb(0)]
+    return lambda: spectrum.spectrum(*outputs, arb(1), Blocks.of(900), 1.0)[800], 50 * mp.expj(
         800 * mp.mpc(loss)
     )
 

@@ -24,20 +24,20 @@ _SORTED_OUTPUT = 25e-6  # finding when it is dead or crowded, and its moments
 _CROWD_NODE = 5e-6  # the Taylor polynomial of the crowded outputs at one point
 _ARC_ALIVE = 0.2  # the share of an arc's outputs that is neither dead nor crowded
 _ARC_NODE = 25e-6  # one output of a sampled Laplace step
-_RAY_NODE = 25e-6  # a piece's density at one point
+_RAY_NODE = 13e-6  # a piece's density at one point
 _RAY_MOMENT = 1e-7  # that point's share of the moments, for each nat of accuracy
-_RAY_PAIR = 1.6e-6  # one node of a ray against one of the hyperbola
+_RAY_PAIR = 0.8e-6  # one node of a ray against one of the hyperbola
 _TAYLOR_NAT = 0.5e-6  # a Taylor polynomial at one node, for each nat of accuracy
-_BENT_NODE = 80e-6  # the kernel and the exponentials at one node, over all the evaluations
+_BENT_NODE = 40e-6  # the kernel and the exponentials at one node, over all the evaluations
 _BENT_TERM = 12e-6  # and more for each term of M
 _MIXTURE_BOUNDS = 0.005  # the error bounds of one mixture, whatever its nodes
 _ENVELOPE = 0.01  # the proof of one envelope, or of one split
 _LINE_VALUE = 1.5e-4  # the errors and poles of a line at one threshold
 _DIP_TABLES = 0.005  # of one law in a comb
-_SCANNED_TOOTH = 4e-8  # one law's dip at one tooth, in numpy
-_INTEGER_SUM = 6e-8  # one sum of long integers
-_LISTED_ATOM = 15e-6  # one atom's tilted mass
-_PIECE_BOUNDS = 0.03  # the same for one piece
+SCANNED_TOOTH = 4e-8  # one law's dip at one tooth, in numpy
+_FADED_NODE = 2e-6  # its weight in a taper
+_VISITED_ATOM = 15e-6  # its distance from the threshold, and its damping
+_PIECE_BOUNDS = 0.015  # the same for one piece
 
 # At the usual precision a fifth of a product is arithmetic, which grows like this power of the bits.
 _USUAL_BITS, _ARITHMETIC, _BITS_POWER = 200, 0.2, 1.45
@@ -68,11 +68,12 @@ GOOD_BESIDE_TAPER_EACH = 0.3  # planning a taper takes longer
 FIRST_LOOK_EACH = 0.13  # all the digits at this price make a rough look first a waste
 SHORT_LINE = 2.0  # times the seconds of a line with no nodes: no other line can be much quicker
 UPGRADE = 2.0  # all the digits at this many times the price of a rough look make that look a waste
-ROUGH_LOOK = 0.5  # a rough look that costs more is tried with smoothing too
+ROUGH_LOOK = 0.5  # a rough look that costs more is worth the planning of one for all the digits
+QUICK_SCAN, SCAN_SHARE = 0.04, 0.1  # planning a comb takes its scan: at first this long, then this share
+SMOOTHING_DOUBT = 1.5  # its error is only guessed, so another method is preferred up to this times its price
 ANNOUNCED = 120.0  # a longer wait gets a warning
 SHARED_LINE_EACH, SHARED_LINE = 0.15, 5.0  # a line for many lengths of a run: for each length, and in all
 _CURVE, _CURVE_EACH = 20.0, 0.5  # one curve at up to _ORDINARY_DIGITS
-_SMOOTHING, _SMOOTHING_EACH = 4.0, 0.1  # smoothing gains only two digits for ten times the time
 _ORDINARY_DIGITS, _MOST_DIGITS = 50, 1000
 
 _MOST_BYTES = 600_000_000
@@ -94,11 +95,6 @@ def curve_limit(laws: int, digits: float) -> float:
     """The seconds that one curve may take. They grow with the digits and the distinct laws."""
     growth = max(1.0, min(digits, _MOST_DIGITS) / _ORDINARY_DIGITS) ** 2
     return max(_CURVE, _CURVE_EACH * laws) * growth
-
-
-def smoothing_limit(laws: int) -> float:
-    """The seconds for a smoothed curve."""
-    return max(_SMOOTHING, _SMOOTHING_EACH * laws)
 
 
 def formula_line(price: float, count: float, bits: float) -> float:
@@ -141,12 +137,14 @@ def shifted_sum(products: float, atoms: int, near: int, nodes: int, bits: float)
 
 def scan(teeth: float, recurring: int, envelopes: int) -> float:
     """Bounding the teeth of a comb that are not summed."""
-    return recurring * (_DIP_TABLES + teeth * _SCANNED_TOOTH) + envelopes * _ENVELOPE
+    return recurring * (_DIP_TABLES + teeth * SCANNED_TOOTH) + envelopes * _ENVELOPE
 
 
-def taper(times: int, length: int, atoms: int, splits: int) -> float:
-    """The weights of a taper, and the bounds on its crowds."""
-    return times * times * length * _INTEGER_SUM + atoms * _LISTED_ATOM + splits * _ENVELOPE
+def taper(nodes: int, products: float, visited: int, splits: int) -> float:
+    """The weights of a taper, listing its atoms, visiting some at each evaluation, and its splits."""
+    return (
+        nodes * _FADED_NODE + products * PRODUCT + EVALUATIONS * visited * _VISITED_ATOM + splits * _ENVELOPE
+    )
 
 
 def bent_sum(nodes: float, terms: int, bits: float) -> float:

@@ -141,7 +141,6 @@ def test_plans_whose_transform_hardly_decays_reach_ten_digits(plan, delta, low, 
 
 def test_more_digits_asked_are_never_fewer_reached(monkeypatch):
     monkeypatch.setattr(costs, "curve_limit", lambda laws, digits: 0.04)
-    monkeypatch.setattr(costs, "smoothing_limit", lambda laws: 0.01)
     plan = Gaussian(1, "0.2", relation="replace-one").repeat(3)
     reached = [min(symdp.epsilon(plan, "1e-5", digits=asked).digits, asked) for asked in (6, 12, 20, 40, 100)]
     assert 6 == reached[0] < reached[-1] < 100

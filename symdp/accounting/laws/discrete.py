@@ -8,13 +8,19 @@ import numpy as np
 from flint import acb, arb
 
 from symdp.accounting import costs
-from symdp.accounting.laws.base import Real, Skipping, as_ball
+from symdp.accounting.laws.base import Real, Recurrence, Skipping, as_ball
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log
 from symdp.numeric.expsums import Blocks, exponential_sums
 from symdp.numeric.turns import cached_property
 
 _TABLE_BITS = 256  # enough that a small loss, found as a difference, still fills a float
+
+
+def dip(mass: arb, pairs: arb, angle: arb) -> arb:
+    """Bound the modulus of a sum of vectors whose lengths add up to ``mass``, given that some pairs of them
+    are at least ``angle`` <= pi apart. ``pairs`` is the sum of the products of their lengths."""
+    return (mass * mass - 2 * pairs * (1 - angle.cos())).nonnegative_part().sqrt()
 
 
 class Discrete(Skipping):
@@ -51,6 +57,18 @@ class Finite(Discrete):
     def log_mgf(self, t: Floats, depth: float = math.inf) -> Floats:
         losses, log_masses = self.table
         return log_sum_exp(np.outer(t, losses) + log_masses)
+
+    def recurrence(self, t: float, nats: float) -> Recurrence | None:
+        """The two heaviest atoms recur, and all the others count in full."""
+        losses, log_masses = self.table
+        atoms = [(as_ball(loss), mass * (t * as_ball(loss)).exp()) for loss, mass in self.atoms()]
+        if len(atoms) < 2:
+            return None
+        *others, (first, low), (second, high) = (atoms[k] for k in np.argsort(log_masses + t * losses))
+        rest = sum((weight for _, weight in others), arb(0))
+        return Recurrence(
+            abs(second - first), lambda angle, height: dip(low + high, low * high, angle) + rest
+        )
 
     def line_seconds(self, t: float, count: float, nats: float, bits: float) -> float:
         return costs.power_sums(len(self.table[0]), count, bits)

@@ -13,6 +13,7 @@ from flint import arb, fmpz_poly
 
 from symdp.accounting.laws.base import Law, Real, Recurrence, add_reals, as_ball
 from symdp.accounting.laws.discrete import Discrete, Finite
+from symdp.accounting.laws.discrete import dip as dip
 from symdp.numeric.balls import ball
 from symdp.numeric.turns import cached_property
 
@@ -61,12 +62,6 @@ def rounded_down(masses: Sequence[arb], bits: int) -> fmpz_poly:
     return fmpz_poly([own or 0 for own in floors])
 
 
-def dip(mass: arb, pairs: arb, angle: arb) -> arb:
-    """Bound the modulus of a sum of vectors whose lengths add up to ``mass``, given that some pairs of them
-    are at least ``angle`` <= pi apart. ``pairs`` is the sum of the products of their lengths."""
-    return (mass * mass - 2 * pairs * (1 - angle.cos())).nonnegative_part().sqrt()
-
-
 def lag_loss(lags: int, angle: arb) -> arb:
     """At most the sum of 1 - cos(j a) over j = 1, ..., lags, for every a from ``angle`` > 0 to pi.
 
@@ -83,7 +78,7 @@ def _layers(weights: Sequence[arb], total: arb) -> list[tuple[int, arb]]:
     floors, lags = list(accumulate(products, min)), [1]
     while (lag := max(int(_LAG_RATIO * lags[-1]), lags[-1] + 1)) <= len(floors) and floors[lag - 1]:
         lags.append(lag)
-    heights, unit = [*(floors[lag - 1] for lag in lags if floors), 0], (total / 2**_LAG_BITS) ** 2
+    heights, unit = [*(int(floors[lag - 1]) for lag in lags if floors), 0], (total / 2**_LAG_BITS) ** 2
     return [(lag, unit * (high - low)) for lag, (high, low) in zip(lags, pairwise(heights), strict=False)]
 
 

@@ -29,7 +29,8 @@ DEEP = 60.0  # nats, for a caller that names no accuracy
 SHORT_LINE = 256  # nodes; fewer do not repay the sorting of the outputs
 _BAND_RATIO = 3  # of the greatest height in a band to the least
 _TAYLOR_REACH = 1.0  # s times the distance from the centre, up to which an output joins the polynomial
-_LEAST_CROWD = 12  # fewer outputs cost less one by one
+_LEAST_CROWD = 12  # fewer outputs are not worth adding to a crowd
+_TERM_OUTPUTS, _TURN_OUTPUTS = 2, 25  # at each node a crowd costs this many outputs for each term, and these
 _MARGIN = 3  # nats
 
 
@@ -54,6 +55,11 @@ class _Crowd:
         while math.lgamma(self._terms + 1) - self._terms * math.log(_TAYLOR_REACH) < nats:
             self._terms += 1
         self._moments, self._mass, self._radius = [acb(0)] * self._terms, arb(0), arb(0)
+
+    def worth(self, outputs: int) -> bool:
+        """Whether this many more outputs cost less here than one by one."""
+        idle = self._mass.is_zero()
+        return outputs >= (_TERM_OUTPUTS * self._terms + _TURN_OUTPUTS if idle else _LEAST_CROWD)
 
     def absorb(self, weights: Sequence[acb], losses: Sequence[acb]) -> None:
         gaps = [loss - self.centre for loss in losses]
@@ -102,7 +108,7 @@ def spectrum(
     for band in list(_bands(blocks))[::-1]:
         for crowd, distance in zip(crowds, distances, strict=True):
             joining = np.flatnonzero(~merged & (distance * band.stop <= _TAYLOR_REACH)).tolist()
-            if len(joining) >= _LEAST_CROWD:
+            if crowd.worth(len(joining)):
                 crowd.absorb([weights[j] for j in joining], [losses[j] for j in joining])
                 merged[joining] = True
         alive, dead = (

@@ -42,19 +42,25 @@ LINE = Line(-3.0, 0.5, 4.0, 12.0, 30, 40.0, 150)
 @pytest.mark.parametrize(("length", "times"), [(2, 1), (2, 4), (5, 1), (4, 3)])
 def test_the_fade_counts_the_draws_that_reach_each_sum(length, times):
     sums = [sum(draws) for draws in product(range(length), repeat=times)]
-    assert taper.fade(length, times) == [sum(own >= k for own in sums) for k in range(max(sums) + 1)]
+    for places in (range(max(sums) + 2 * length), range(1, 40, 7)):
+        assert [*taper.fade(length, times, places)] == [sum(own >= k for own in sums) for k in places]
 
 
-@both_directions
-def test_tilted_atoms_are_those_of_the_remove_direction(add):
-    losses, masses, slip = taper.tilted_atoms([(UNEVEN, 1)], add, 0.75, 80.0)
+def tilted_atoms(count, t, nats):
+    loss = Composition([(UNEVEN, count)])
+    atoms = taper.TiltedAtoms.of(loss, taper.discrete_lists(loss, t, nats), [0], nats)
+    return atoms.losses, [share * atoms.total for share in atoms.shares], atoms.slip
+
+
+def test_tilted_atoms_are_those_of_the_remove_direction():
+    losses, masses, slip = tilted_atoms(1, 0.75, 80.0)
     assert all_hold([loss + slip * arb(0, 1) for loss in losses], [ball(p / q).log() for p, q in PAIR])
     assert all_hold(masses, [transform([own], arb(0.75)) for own in PAIR])
 
 
 def test_tilted_masses_allow_for_the_rounding_of_their_losses():
     with precision(24):
-        masses = taper.tilted_atoms([(UNEVEN, 3)], False, 300.0, 20.0)[1]
+        masses = tilted_atoms(3, 300.0, 20.0)[1]
     assert masses[-1].contains(transform(repeated(PAIR[-1:], 3), arb(300)))
 
 
@@ -90,7 +96,7 @@ def test_each_crowd_is_damped_by_its_distance_from_the_threshold_and_its_aliases
         sine, mass = math.sin(min(max(gap, 1e-9) * math.pi / 3, math.pi / 2)), transform([outcome], arb(0.5))
         least, total = least + mass * min(2 / (length * sine), 1) ** times, total + mass
     found = curve.left_out(arb(x), arb(3))[1].bound / (3 * plain_cutoff(line, x))
-    assert least < found * (1 + 1e-12) and found < (least + total * math.exp(-times)) * (1 + 1e-9)
+    assert least < found * (1 + 1e-12) and found < (least + total * math.exp(-2.5 * times)) * (1 + 1e-9)
 
 
 def test_a_threshold_too_far_out_to_count_its_periods_damps_nothing():
@@ -137,7 +143,7 @@ def test_the_strays_are_the_mass_outside_the_crowds(nodes, ends, nats, beyond):
     truth = {
         "far steps": every * ((near + far) ** 3 - near**3),
         "an end": every * near**3,
-        "light atoms": near**3 * (every - sum(taper.tilted_atoms([(UNEVEN, 2)], False, 0.5, nats)[1])),
+        "light atoms": near**3 * (every - sum(tilted_atoms(2, 0.5, nats)[1])),
     }[beyond]
     strays, crowded = (own.bound / (3 * plain_cutoff(line, 0.5)) for own in curve.left_out(arb(0.5), arb(3)))
     assert truth > 1e-5 and bounds(strays, truth, 1.02)

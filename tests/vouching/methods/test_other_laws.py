@@ -146,8 +146,8 @@ def test_a_spectrum_is_the_plain_sum_to_its_accuracy(blocks, nats):
 def test_the_errors_of_a_spectrum_where_they_are_all_but_attained(loss, start):
     """Equal outputs err alike. The errors are greatest at the top of a band, or at its foot."""
     blocks, step = (Blocks((start, 100), 2) if start else Blocks((1, 100), 2)), arb(3)
-    row = spectrum([acb(1)] * 12, [loss] * 12, [arb(0)], step, blocks, 1.0)
+    row = spectrum([acb(1)] * 48, [loss] * 48, [arb(0)], step, blocks, 1.0)
     place = 0 if start else 1
-    truth = 12 * (acb(0, 2 * step) * loss).exp()
-    assert holds(row[place], truth, 1)
+    truth = 48 * (acb(0, 2 * step) * loss).exp()
+    assert holds(row[place], truth, 4)
     assert row[place].real.rad() < 1.1 * abs(row[place].mid() - truth)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
-from flint import arb, arb_poly
+from flint import acb, arb, arb_poly
 from numpy.typing import NDArray
 
 from symdp.accounting.engine.composition import Composition
@@ -245,6 +245,16 @@ def fading(ruler: Ruler, envelopes: Sequence[tuple[int, int]]) -> Callable[[int]
     )
 
 
+def unsummed(ruler: Ruler, others: Callable[[int], arb], summed: Sequence[int], last: int) -> arb:
+    """Bound the terms of the teeth up to the ``last`` that are not ``summed``, at the threshold 0."""
+    total = arb(0)
+    for numbers in groups(last):
+        dips = np.delete(ruler.dips(numbers), [k - numbers.start for k in summed if k in numbers])
+        if len(dips):
+            total += ruler.group_bound(numbers) * others(numbers.start) * _sum_of_dips(dips)
+    return total
+
+
 @dataclass(frozen=True)
 class Comb:
     """The recipe: a line, its teeth, the numbers of those ``summed``, and of the ``last`` that is scanned."""
@@ -256,10 +266,33 @@ class Comb:
     envelopes: tuple[tuple[int, int], ...] = ()
 
     def curve(self, composition: Composition, add: bool) -> "CombCurve":
+        with precision(self.line.bits):
+            return CombCurve(composition, add, self.nodes(composition))
+
+    def nodes(self, composition: Composition) -> "CombNodes":
+        """The sum and the bounds, at the precision in force."""
         if not 0 < self.last <= MOST_TEETH:
             raise ValueError(f"a scan needs between 1 and {MOST_TEETH} teeth")
-        with precision(self.line.bits):
-            return CombCurve(composition, add, self)
+        line, ruler = self.line, Ruler(composition, self.line, self.teeth)
+        summed = sorted(number for number in self.summed if 0 < number <= self.last)
+        blocks, others = ruler.blocks(summed), fading(ruler, self.envelopes)
+        teeth = ruler.far_bound(self.last) * others(self.last) + unsummed(ruler, others, summed, self.last)
+        bounds = LineBounds(
+            composition.mgf_bound(line.left), composition.mgf_bound(line.right), ruler.between(others(0))
+        )
+        weights = weighted(transform_row(composition, line, blocks), line, blocks)
+        return CombNodes(replace(line, nodes=2 * self.teeth.half), weights, bounds, blocks, teeth)
+
+
+@dataclass(frozen=True)
+class CombNodes:
+    """The weights at the nodes of some blocks. The line ends, and the envelope starts, at the first gap."""
+
+    line: Line
+    weights: list[acb]
+    bounds: LineBounds
+    blocks: Blocks
+    teeth: arb
 
 
 class CombCurve(VerticalCurve):
@@ -267,20 +300,9 @@ class CombCurve(VerticalCurve):
 
     method = "vertical line, at its peaks"
 
-    def __init__(self, composition: Composition, add: bool, comb: Comb) -> None:
-        line, ruler = comb.line, Ruler(composition, comb.line, comb.teeth)
-        summed = sorted(number for number in comb.summed if 0 < number <= comb.last)
-        blocks, others = ruler.blocks(summed), fading(ruler, comb.envelopes)
-        self._teeth = ruler.far_bound(comb.last) * others(comb.last)
-        for numbers in groups(comb.last):
-            dips = np.delete(ruler.dips(numbers), [k - numbers.start for k in summed if k in numbers])
-            if len(dips):
-                self._teeth += ruler.group_bound(numbers) * others(numbers.start) * _sum_of_dips(dips)
-        bounds = LineBounds(
-            composition.mgf_bound(line.left), composition.mgf_bound(line.right), ruler.between(others(0))
-        )
-        weights = weighted(transform_row(composition, line, blocks), line, blocks)
-        super().__init__(composition, add, replace(line, nodes=2 * comb.teeth.half), weights, bounds, blocks)
+    def __init__(self, composition: Composition, add: bool, nodes: CombNodes) -> None:
+        super().__init__(composition, add, nodes.line, nodes.weights, nodes.bounds, nodes.blocks)
+        self._teeth = nodes.teeth
 
     def left_out(self, x: arb, scale: arb) -> list[Entry]:
         between = BETWEEN(self._bounds.envelope, self._line, x)

@@ -4,17 +4,20 @@ One more Gaussian step of strength mu can only raise delta, and makes any vertic
 slightly stronger one shows by how much at most: about mu^2 times the density of the loss at epsilon.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from flint import arb
+from flint import acb, arb
 
 from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods.comb import Comb, CombCurve
 from symdp.accounting.engine.methods.vertical import Line, LineBounds, VerticalCurve, node_weights
 from symdp.accounting.laws.normal import Normal
 from symdp.numeric.balls import ball, precision
-from symdp.numeric.expsums import multiply_rows
+from symdp.numeric.expsums import Blocks, multiply_rows
 from symdp.numeric.ledger import Term, recording, widened
+
+_Row = tuple[list[acb], LineBounds]
 
 RATIO = Fraction(5, 4)
 """The stronger noise over the weaker. Near 1 the bound is sharpest, but magnifies the line's own errors."""
@@ -39,10 +42,10 @@ def with_noise(composition: Composition, mu: Fraction) -> Composition:
 
 @dataclass(frozen=True)
 class Smoothing:
-    """The recipe: the strength of the noise, and a line for the composition with it."""
+    """The recipe: the strength of the noise, and a line or a comb for the composition with it."""
 
     mu: Fraction
-    line: Line
+    line: Line | Comb
 
     def curve(self, composition: Composition, add: bool) -> "SmoothedCurve":
         if not self.mu > 0:
@@ -55,18 +58,31 @@ class SmoothedCurve:
 
     method = "smoothed vertical line"
 
-    def __init__(self, composition: Composition, add: bool, mu: Fraction, line: Line) -> None:
+    def __init__(self, composition: Composition, add: bool, mu: Fraction, recipe: Line | Comb) -> None:
+        line = recipe.line if isinstance(recipe, Comb) else recipe
         self.bits, self._mu = line.bits, mu
         noisy, extra = with_noise(composition, mu), Normal((RATIO**2 - 1) * mu * mu)
-        with precision(line.bits):
-            weights, bounds = node_weights(noisy, line), LineBounds.of(noisy, line)
-            self._weak = VerticalCurve(noisy, add, line, weights, bounds)
-            factors = extra.mgf_line(line.t, 2 * arb.pi() / line.period, line.nodes, line.nats)
-            more = LineBounds.of(Composition([(extra, 1)]), line)
-            bounds = LineBounds(
+
+        def stronger(weights: list[acb], bounds: LineBounds, own: Line, blocks: Blocks) -> _Row:
+            factors = extra.mgf_blocks(line.t, 2 * arb.pi() / line.period, blocks, line.nats)
+            more = LineBounds.of(Composition([(extra, 1)]), own)
+            return multiply_rows([weights, factors]), LineBounds(
                 bounds.left * more.left, bounds.right * more.right, bounds.envelope * more.envelope
             )
-            self._strong = VerticalCurve(noisy, add, line, multiply_rows([weights, factors]), bounds)
+
+        self._weak: VerticalCurve
+        self._strong: VerticalCurve
+        with precision(line.bits):
+            if isinstance(recipe, Comb):
+                weak = recipe.nodes(noisy)
+                weights, bounds = stronger(weak.weights, weak.bounds, weak.line, weak.blocks)
+                teeth = weak.teeth * extra.mgf_bound(line.t, line.nats)
+                strong = replace(weak, weights=weights, bounds=bounds, teeth=teeth)
+                self._weak, self._strong = (CombCurve(noisy, add, own) for own in (weak, strong))
+            else:
+                row = node_weights(noisy, line), LineBounds.of(noisy, line)
+                rows = row, stronger(*row, line, Blocks.of(line.nodes))
+                self._weak, self._strong = (VerticalCurve(noisy, add, line, *own) for own in rows)
 
     def __call__(self, epsilon: Fraction) -> arb:
         with precision(self.bits):

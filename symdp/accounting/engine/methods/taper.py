@@ -7,15 +7,14 @@ are damped by the height.
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
-from flint import arb
+from flint import arb, fmpz_poly
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.atoms import Discretes, atoms_of
-from symdp.accounting.engine.methods.comb import BETWEEN, Ruler, Teeth, fading
+from symdp.accounting.engine.methods.atoms import TRIM_NATS, atoms_of
+from symdp.accounting.engine.methods.comb import BETWEEN, TEETH, Ruler, Teeth, fading, unsummed
 from symdp.accounting.engine.methods.vertical import (
     Line,
     LineBounds,
@@ -25,6 +24,9 @@ from symdp.accounting.engine.methods.vertical import (
     weighted,
 )
 from symdp.accounting.laws.base import Split, whole
+from symdp.accounting.laws.discrete import Discrete
+from symdp.accounting.laws.laplace import LaplaceLoss
+from symdp.accounting.laws.listed import Ends, tilted
 from symdp.numeric.balls import precision
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, Term, recording
@@ -33,6 +35,7 @@ STRAYS = Term("tail of the losses outside the crowd", "accounting.bound.taper-st
 CROWD = Term("tail of the crowded losses", "accounting.bound.taper-damping", bound=cutoff_bound)
 
 _MOST_PERIODS = 1e12  # floats can count the periods up to a threshold this far out
+FAR_NATS = 2.5  # atoms so far off that each averaging gains this much are bounded together
 
 
 def damping(length: int, angle: arb) -> arb:
@@ -50,15 +53,19 @@ def stray_mass(near: arb, tilt: float, t: float, end: arb) -> arb:
     return near * ((t - arb(tilt)) * end).exp()
 
 
-def fade(length: int, times: int) -> list[int]:
-    """length^times times the chance that a sum of ``times`` uniform draws from range(length) is >= k."""
-    row = [0] * (times * (length - 1) + 1)
-    for k in range(times + 1):
-        if k * length < len(row):
-            row[k * length] = (-1) ** k * math.comb(times, k)
-    for _ in range(times):
-        row = list(accumulate(row))
-    return list(accumulate(row[::-1]))[::-1]
+def fade(length: int, times: int, places: Iterable[int]) -> Iterator[int]:
+    """For each of these increasing k, how many ways ``times`` draws from range(length) add up to k or more.
+
+    By inclusion and exclusion, those below k number the sum of (-1)^j C(times, j) C(k - j length - 1 + times,
+    times) over all j with j length < k. That is a polynomial in k, which gains a term at each such j.
+    """
+    below, terms, ways, orders = fmpz_poly(), 0, length**times, math.factorial(times)
+    for k in places:
+        while terms * length < k and terms <= times:
+            factors = (fmpz_poly([i - terms * length, 1]) for i in range(times))
+            below += math.prod(factors, start=fmpz_poly([(-1) ** terms * math.comb(times, terms)]))
+            terms += 1
+        yield ways - int(below(k)) // orders
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,9 @@ class Crowd:
     """Which losses count as crowded: those within ``reach`` for each law whose place is in ``split``, and all
     of the other laws'. Their sum should lie in ``ends``, as the Chernoff bounds at the two ``tilts`` show.
 
-    If ``atom_nats`` is not None, the discrete laws are listed as atoms instead, each with its own crowd.
+    If ``atom_nats`` is not None, the discrete laws are listed as atoms instead, each with its own crowd. So
+    are the ends of the Laplace steps in ``cuts``, which has a place and the cut of ``Ends`` for each. The
+    laws whose places are ``apart`` get a list of their own, and each sum of two atoms has a crowd.
     """
 
     reach: float
@@ -74,17 +83,23 @@ class Crowd:
     ends: tuple[float, float]
     tilts: tuple[float, float]
     atom_nats: float | None
+    cuts: tuple[tuple[int, float], ...] = ()
+    apart: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
 class Taper:
-    """The recipe: past the line's nodes, partial sums are averaged ``times`` over ``length`` nodes."""
+    """The recipe: past the line's nodes, partial sums are averaged ``times`` over ``length`` nodes.
+
+    With ``teeth`` only their nodes are summed, and not those of the teeth whose numbers are ``skipped``.
+    """
 
     line: Line
     length: int
     times: int
     crowd: Crowd
     teeth: Teeth | None = None
+    skipped: frozenset[int] = frozenset()
 
     @property
     def stop(self) -> int:
@@ -99,16 +114,40 @@ class Taper:
             return TaperedCurve(composition, add, self)
 
 
-def tilted_atoms(discretes: Discretes, add: bool, t: float, nats: float) -> tuple[list[arb], list[arb], arb]:
-    """Exact losses in increasing order, their masses times exp(t loss), and how far any may be off."""
-    atoms = atoms_of(discretes, add, nats)
-    # For add, the atoms are those of -L under Q, whose masses lack a factor exp(L).
-    points, power = (
-        [(-loss, mass) for loss, mass in atoms.points[::-1]] if add else atoms.points,
-        arb(t) + add,
-    )
-    masses = [mass * (power * (loss + atoms.slip * arb(0, 1))).exp() for loss, mass in points]
-    return [loss for loss, _ in points], masses, arb(atoms.slip)
+Lists = dict[int, tuple[Discrete, arb]]
+"""For the place of each law that is listed, its tilted shares and their total."""
+
+
+def discrete_lists(composition: Composition, t: float, nats: float) -> Lists:
+    """Those of the discrete laws, deep enough for a sum with an error of exp(-nats)."""
+    return {
+        place: tilted(law, t, nats + 2 * math.log(count * len(composition.laws)) + TRIM_NATS)
+        for place, (law, count) in enumerate(composition.laws)
+        if isinstance(law, Discrete)
+    }
+
+
+@dataclass(frozen=True)
+class TiltedAtoms:
+    """Exact losses in increasing order, and how far any may be off. Each has its share of ``total``."""
+
+    losses: list[arb]
+    shares: list[arb]
+    slip: arb
+    total: arb
+
+    @classmethod
+    def of(cls, composition: Composition, lists: Lists, places: Iterable[int], nats: float) -> "TiltedAtoms":
+        """The sum of the steps at these places, without atoms whose shares add up to about exp(-nats)."""
+        steps = [(*lists[place], composition.laws[place][1]) for place in sorted(places)]
+        atoms = atoms_of([(law, count) for law, _, count in steps], False, nats)
+        total = math.prod((own**count for _, own, count in steps), start=arb(1))
+        return cls([at for at, _ in atoms.points], [own for _, own in atoms.points], arb(atoms.slip), total)
+
+
+def last_tooth(ruler: Ruler, stop: int) -> int:
+    """A number, such that no later tooth has a node below ``stop``."""
+    return int((stop + ruler.teeth.half) / float(ruler.pitch)) + 1
 
 
 class TaperedCurve(VerticalCurve):
@@ -117,40 +156,51 @@ class TaperedCurve(VerticalCurve):
     method = "tapered vertical line"
 
     def __init__(self, composition: Composition, add: bool, taper: Taper) -> None:
-        line, self._taper, self._between = taper.line, taper, None
+        line, self._taper = taper.line, taper
+        self._gaps: tuple[arb, Line, arb] | None = None
         blocks = Blocks.of(taper.stop)
         if taper.teeth:
             ruler = Ruler(composition, line, taper.teeth)
-            blocks = ruler.blocks(range(1, int((taper.stop + taper.teeth.half) / float(ruler.pitch)) + 2))
-            self._between = ruler.between(fading(ruler, ())(0)), replace(line, nodes=2 * taper.teeth.half)
+            last, others = last_tooth(ruler, taper.stop), fading(ruler, ())
+            summed = [number for number in range(1, last + 1) if number not in taper.skipped]
+            blocks, skipped = (
+                ruler.blocks(summed),
+                unsummed(ruler, others, summed, last * bool(taper.skipped)),
+            )
+            self._gaps = ruler.between(others(0)), replace(line, nodes=2 * taper.teeth.half), skipped
         with recording():
-            self._bound_crowds(composition, add)
+            self._bound_crowds(composition)
         weights = weighted(transform_row(composition, line, blocks), line, blocks)
-        shares = [*fade(taper.length, taper.times), 0]
-        scale, first, last = 1 / arb(shares[0]), line.nodes - 1, len(shares) - 1
+        scale, first = 1 / arb(taper.length) ** taper.times, line.nodes - 1
+        ways = fade(taper.length, taper.times, (k - first for k in blocks if k > first))
         weights = [
-            w if k <= first else w * (scale * shares[min(k - first, last)])
-            for k, w in zip(blocks, weights, strict=True)
+            w if k <= first else w * (scale * next(ways)) for k, w in zip(blocks, weights, strict=True)
         ]
         bounds = LineBounds(composition.mgf_bound(line.left), composition.mgf_bound(line.right), self._strays)
         super().__init__(composition, add, line, weights, bounds, blocks)
 
-    def _bound_crowds(self, composition: Composition, add: bool) -> None:
+    def _bound_crowds(self, composition: Composition) -> None:
         crowd, line, nats = self._taper.crowd, self._taper.line, composition.bound_nats
-        listed = composition.discrete if crowd.atom_nats is not None else []
-        splits: list[tuple[Split, int]] = [
-            ((place in crowd.split and law.split(line.t, crowd.reach, nats)) or whole(law, nats), count)
-            for place, (law, count) in enumerate(composition.laws)
-            if (law, count) not in listed
-        ]
+        lists = {} if crowd.atom_nats is None else discrete_lists(composition, line.t, crowd.atom_nats)
+        cuts, splits = dict(crowd.cuts), list[tuple[Split, int]]()
+        for place, (law, count) in enumerate(composition.laws):
+            if place in cuts and isinstance(law, LaplaceLoss):
+                ends = Ends(law, line.t, cuts[place], line.height)
+                lists[place] = ends.listed()
+                splits.append((Split(ends.near, lambda height: arb(0)), count))
+            elif place not in lists:
+                split = law.split(line.t, crowd.reach, nats) if place in crowd.split else None
+                splits.append((split or whole(law, nats), count))
 
         def near(u: float) -> arb:
             return math.prod((split.near(u).upper() ** count for split, count in splits), start=arb(1))
 
-        self._losses, self._masses, self._slip = tilted_atoms(listed, add, line.t, crowd.atom_nats or 0.0)
-        every = math.prod((law.mgf_bound(line.t, nats) ** count for law, count in listed), start=arb(1))
+        self._few, self._many = (
+            TiltedAtoms.of(composition, lists, places, crowd.atom_nats or 0.0)
+            for places in (lists.keys() & crowd.apart, lists.keys() - crowd.apart)
+        )
+        every, self._near = self._few.total * self._many.total, near(line.t)
         ratios = sum((n * split.far(line.height) / split.near(line.t).upper() for split, n in splits), arb(0))
-        self._near, self._every = near(line.t), every
         strays = sum(
             (
                 stray_mass(near(u), u, line.t, arb(end))
@@ -158,8 +208,8 @@ class TaperedCurve(VerticalCurve):
             ),
             arb(0),
         )
-        unlisted = (every - sum(self._masses, arb(0))).abs_upper()
-        self._strays = every * (self._near * far_share(ratios) + strays) + unlisted * self._near
+        unlisted = (1 - sum(self._few.shares, arb(0)) * sum(self._many.shares, arb(0))).abs_upper()
+        self._strays = every * (self._near * (far_share(ratios) + unlisted) + strays)
 
     def _damped(self, distance: arb) -> arb:
         """What is left of a loss's tail, if it is at least this far from the threshold and its aliases."""
@@ -171,34 +221,44 @@ class TaperedCurve(VerticalCurve):
             ** taper.times
         )
 
-    def _close_atoms(self, x: arb, radius: arb) -> Sequence[tuple[int, arb]]:
-        """The place and distance of each atom whose crowd may be within the radius of x or of an alias."""
-        low, high = map(arb, self._taper.crowd.ends)
-        middle, half, period = x - (low + high) / 2, (high - low) / 2 + self._slip, self._taper.line.period
-        first, last = (float((loss - middle) / period) for loss in (self._losses[0], self._losses[-1]))
-        spread = float((half + radius) / period)
-        found = []
+    def _close_atoms(self, x: arb, radius: arb) -> Iterator[tuple[arb, arb]]:
+        """The share and distance of each atom whose crowd may be within the radius of x or of an alias."""
+        few, many, (low, high) = self._few, self._many, map(arb, self._taper.crowd.ends)
+        middle, half, period = (
+            x - (low + high) / 2,
+            (high - low) / 2 + few.slip + many.slip,
+            self._line.period,
+        )
+        first, last = (float((few.losses[end] + many.losses[end] - middle) / period) for end in (0, -1))
+        reach, spread = half + radius, float((half + radius) / period)
         for alias in range(math.floor(first - spread) - 1, math.ceil(last + spread) + 2):
-            centre = middle + alias * arb(period)
-            start = bisect_left(self._losses, (centre - half - radius).lower())
-            stop = bisect_right(self._losses, (centre + half + radius).upper())
-            found += [(place, abs(self._losses[place] - centre) - half) for place in range(start, stop)]
-        return found
+            point = middle + alias * arb(period)
+            for own in _between(few.losses, point - many.losses[-1] - reach, point - many.losses[0] + reach):
+                centre = point - few.losses[own]
+                for other in _between(many.losses, centre - reach, centre + reach):
+                    yield few.shares[own] * many.shares[other], abs(many.losses[other] - centre) - half
 
     def left_out(self, x: arb, scale: arb) -> list[Entry]:
-        line = self._line
-        # From this distance on, each averaging gains a nat.
-        radius = arb(line.period * math.asin(min(2 * math.e / self._taper.length, 1)) / (2 * math.pi))
-        crowded = self._every * self._damped(radius)
-        if abs(x) < _MOST_PERIODS * line.period and self._losses:
-            crowded += sum(
-                (self._masses[place] * self._damped(gap) for place, gap in self._close_atoms(x, radius)),
-                arb(0),
-            )
-        else:
-            crowded = self._every
+        line, crowded = self._line, arb(1)
+        if abs(x) < _MOST_PERIODS * line.period and self._few.losses and self._many.losses:
+            radius = arb(line.period * far_angle(self._taper.length) / (2 * math.pi))
+            close = (share * self._damped(gap) for share, gap in self._close_atoms(x, radius))
+            crowded = sum(close, self._damped(radius))
         entries = [
-            STRAYS(self._strays, line, x).times(scale),
-            CROWD(self._near * crowded, line, x).times(scale),
+            STRAYS(self._strays, line, x),
+            CROWD(self._near * self._few.total * self._many.total * crowded, line, x),
         ]
-        return entries + ([BETWEEN(*self._between, x).times(scale)] if self._between else [])
+        if self._gaps:
+            between, first, skipped = self._gaps
+            entries += [BETWEEN(between, first, x), TEETH(skipped, line, x)]
+        return [entry.times(scale) for entry in entries]
+
+
+def far_angle(length: int) -> float:
+    """From this angle on, each averaging over ``length`` nodes gains FAR_NATS, or as much as it can."""
+    return math.asin(min(2 * math.exp(FAR_NATS) / length, 1))
+
+
+def _between(losses: Sequence[arb], low: arb, high: arb) -> range:
+    """The places of all those exact, increasing losses that may lie from ``low`` to ``high``."""
+    return range(bisect_left(losses, low.lower()), bisect_right(losses, high.upper()))

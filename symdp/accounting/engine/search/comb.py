@@ -1,7 +1,7 @@
 """Choose the teeth of a line: which law leads, how wide they are, and which of them are summed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -10,14 +10,15 @@ from flint import arb
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.comb import DIP_UNIT, MOST_TEETH, Comb, Ruler, Teeth, groups
+from symdp.accounting.engine.methods.comb import DIP_UNIT, MOST_TEETH, Comb, Integers, Ruler, Teeth, groups
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import vertical
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.laws.base import as_ball
+from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
-from symdp.numeric.cells import Floats, rough_log
+from symdp.numeric.cells import rough_log
 from symdp.numeric.ledger import recording
 
 _LINES_TRIED = 2
@@ -30,7 +31,8 @@ _MOST_ENVELOPES, _WORTHWHILE_NATS = 4, 0.7  # for each law, and the decay for wh
 _LIGHT = 1e-3  # teeth whose bounds together cannot reach this share of the goal are not even sorted
 
 
-def _log_mgfs(composition: Composition, t: float) -> list[float]:
+def log_mgfs(composition: Composition, t: float) -> list[float]:
+    """log M(t) of each law's power."""
     return [count * float(law.log_mgf(np.array([t]))[0]) for law, count in composition.laws]
 
 
@@ -59,7 +61,7 @@ def _half_width(composition: Composition, line: Line, place: int, allowed: float
 
 def best_teeth(composition: Composition, line: Line) -> Iterator[tuple[Teeth, float]]:
     """Teeth between which the line is negligible, with their pitch in nodes. The sparsest come first."""
-    logs, found = _log_mgfs(composition, line.t), []
+    logs, found = log_mgfs(composition, line.t), []
     with precision(line.bits), recording():
         for place, own in enumerate(logs):
             allowed = line.log_cutoff - _BETWEEN_MARGIN - (sum(logs) - own)
@@ -74,7 +76,7 @@ class _Fading:
 
     def __init__(self, ruler: Ruler) -> None:
         laws, t = ruler.composition.laws, ruler.line.t
-        logs = _log_mgfs(ruler.composition, t)
+        logs = log_mgfs(ruler.composition, t)
         self._ruler, self._logs = (
             ruler,
             {place: logs[place] for place in range(len(laws)) if place not in ruler.recurrences},
@@ -82,6 +84,7 @@ class _Fading:
         self._sketches = {place: laws[place][0].log_envelope(t) for place in self._logs}
         self._known: dict[tuple[int, int], float] = {}
         self.chosen: list[tuple[int, int]] = []
+        self.proofs = 0
 
     def sketched(self, place: int, number: int) -> float:
         if (place, number) not in self._known:
@@ -95,6 +98,12 @@ class _Fading:
     def choose(self, last: int) -> None:
         """For each law, go down from the last tooth, and take an envelope wherever it has fallen enough."""
         for place, top in self._logs.items():
+            if isinstance(self._ruler.composition.laws[place][0], Normal):
+                # Its envelopes are free, and fall steeply.
+                self.chosen += [
+                    (place, number) for number in {last, *(group.start for group in groups(last))}
+                ]
+                continue
             number, taken = last, 0
             while (
                 number
@@ -108,7 +117,7 @@ class _Fading:
                 ):
                     number //= _LEVEL_RATIO
                 self.chosen.append((place, number))
-                number, taken = number // _LEVEL_RATIO, taken + 1
+                number, taken, self.proofs = number // _LEVEL_RATIO, taken + 1, self.proofs + 1
 
     def __call__(self, number: int) -> float:
         return sum(
@@ -126,8 +135,11 @@ class _Fading:
         )
 
 
-def _scan(ruler: Ruler, fading: _Fading, last: int) -> tuple[Floats, Floats, float]:
-    """The numbers of the teeth that may matter, their bounds as shares of the goal, and the others' sum."""
+def heavy_teeth(ruler: Ruler, fading: Callable[[int], float], last: int, share: float) -> Integers:
+    """The teeth to sum up to the ``last``, so that the others leave this share of the goal.
+
+    ``fading`` bounds the logarithm of the laws that do not recur, from each tooth on.
+    """
     numbers, shares, rest = [], [], 0.0
     for group in groups(last):
         log_bound = rough_log(ruler.group_bound(group)) + fading(group.start) - ruler.line.log_cutoff
@@ -136,39 +148,40 @@ def _scan(ruler: Ruler, fading: _Fading, last: int) -> tuple[Floats, Floats, flo
         numbers.append(np.flatnonzero(heavy) + group.start)
         shares.append(own[heavy])
         rest += float(own[~heavy].sum())
-    return np.concatenate(numbers), np.concatenate(shares), rest
+    every = np.concatenate(shares)
+    order = np.argsort(every)
+    return np.asarray(np.concatenate(numbers)[order[rest + np.cumsum(every[order]) > share]])
 
 
-def _on_line(composition: Composition, line: Line, teeth: Teeth) -> Proposal[Comb] | None:
+def _on_line(composition: Composition, line: Line, teeth: Teeth, within: float) -> Proposal[Comb] | None:
     ruler = Ruler(composition, line, teeth)
     fading, last = _Fading(ruler), 1
     while rough_log(ruler.far_bound(last)) + fading.at_best(last) > line.log_cutoff + math.log(_FAR_SHARE):
         last *= _LEVEL_RATIO
-        if last > MOST_TEETH or (
-            len(ruler.recurrences) == 1 and last * teeth.half > _LEVEL_RATIO * vertical.MOST_NODES
-        ):
+        if last > MOST_TEETH or costs.SCANNED_TOOTH * last * len(ruler.recurrences) > within:
+            return None
+        if len(ruler.recurrences) == 1 and last * teeth.half > _LEVEL_RATIO * vertical.MOST_NODES:
             return None
     fading.choose(last)
-    numbers, shares, rest = _scan(ruler, fading, last)
-    order = np.argsort(shares)
-    summed = numbers[order[rest + np.cumsum(shares[order]) > _SCAN_SHARE]]
+    summed = heavy_teeth(ruler, fading, last, _SCAN_SHARE)
     nodes = 2 * teeth.half * (len(summed) + 1)
     if nodes > vertical.MOST_NODES:
         return None
     whole = replace(line, nodes=int(float(ruler.pitch) * summed.max(initial=0)) + 2 * teeth.half)
     comb = Comb(line, teeth, frozenset(summed.tolist()), last, tuple(fading.chosen))
     return vertical.priced(
-        composition, comb, whole, nodes, costs.scan(last, len(ruler.recurrences), len(fading.chosen))
+        composition, comb, whole, nodes, costs.scan(last, len(ruler.recurrences), fading.proofs)
     )
 
 
-def propose(composition: Composition, need: Need) -> Proposal[Comb] | None:
-    """The cheapest comb, if some law has narrow teeth."""
-    best = None
+def propose(composition: Composition, need: Need, within: float = math.inf) -> Proposal[Comb] | None:
+    """The cheapest comb, if some law has narrow teeth. Its scan takes at most ``within`` seconds."""
+    best: Proposal[Comb] | None = None
     for line in vertical.shallow_candidates(composition, need, _LINES_TRIED):
         for teeth, _ in islice(best_teeth(composition, line), 1):
             with precision(line.bits), recording():
-                best = cheapest([best, _on_line(composition, line, teeth)])
+                best = cheapest([best, _on_line(composition, line, teeth, within)])
+        within = min(within, best.seconds) if best else within
         if best and (best.short or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
             break
     return best

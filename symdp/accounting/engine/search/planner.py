@@ -3,26 +3,45 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.comb import Comb
 from symdp.accounting.engine.methods.recipe import FamilyRecipe, Recipe
+from symdp.accounting.engine.methods.sums import Sum
 from symdp.accounting.engine.methods.taper import Taper
 from symdp.accounting.engine.methods.vertical import Line
-from symdp.accounting.engine.search import bent, comb, shifted, smoothing, sums, taper, two_sided, vertical
+from symdp.accounting.engine.search import (
+    bent,
+    comb,
+    crowds,
+    shifted,
+    smoothing,
+    sums,
+    taper,
+    two_sided,
+    vertical,
+)
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.engine.search.tilts import best_chernoff
 from symdp.accounting.laws.offers import Need
+from symdp.numeric.balls import precision
 
-_SMOOTHED_NATS = 18.0  # about eight digits, which smoothing can reach
 _NATS_TOLERANCE = 0.01  # past a hundred nats, the most that can be afforded is found to this share
-_FEWEST_NATS = 8  # a method that cannot afford these is beaten by smoothing
-_LINES: dict[type, Callable[[Composition, Need], Proposal[Recipe] | None]] = {
-    Line: vertical.propose,
-    Comb: comb.propose,
-    Taper: taper.propose,
-}
+_FEWEST_NATS = 1
+_FIRST_LINES = 3  # for few steps, the third likeliest line is often much the cheapest
+_STONE_NATS, _STONE_SHARE = (
+    5.0,
+    1 / 4,
+)  # a stepping stone gains this much, for this share of the price at most
+_CLEAR_WINDOW = 1 / 30  # of the distance between atoms: a narrower window seldom comes near one
+_MOST_KNOWN = 8  # proposals that are kept for a composition, since a round often plans what the last one did
+_KNOWN: WeakKeyDictionary[Composition, dict[Need, tuple[float, Proposal[Recipe] | None]]] = (
+    WeakKeyDictionary()
+)
+_Method = Callable[[Composition, Need], Proposal[Recipe] | None]
+_LINES: dict[type, _Method] = {Line: vertical.propose, Comb: comb.propose, Taper: taper.propose}
 
 
 def _of_families(composition: Composition, need: Need) -> Proposal[Recipe] | None:
@@ -31,24 +50,43 @@ def _of_families(composition: Composition, need: Need) -> Proposal[Recipe] | Non
     return cheapest(Proposal(offer.seconds, FamilyRecipe(family, need)) for family, offer in offers if offer)
 
 
-def propose(composition: Composition, need: Need) -> Proposal[Recipe] | None:
-    """The cheapest recipe that meets the need. The methods that are quickest to plan are asked first."""
+def propose(composition: Composition, need: Need, limit: float = math.inf) -> Proposal[Recipe] | None:
+    """The cheapest recipe that meets the need. One slower than ``limit`` seconds may be missed."""
+    known = _KNOWN.setdefault(composition, {})
+    if need not in known or known[need][0] < limit:
+        if len(known) >= _MOST_KNOWN:
+            known.clear()
+        known[need] = limit, _cheapest(composition, need, limit)
+    return known[need][1]
+
+
+def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Recipe] | None:
+    """The methods that are quickest to plan are asked first."""
     best: Proposal[Recipe] | None = None
-    for method in (
-        _of_families,
-        sums.propose,
-        vertical.propose,
-        comb.propose,
-        bent.propose,
-        two_sided.propose,
-        shifted.propose,
-        taper.propose,
-    ):
-        good = costs.GOOD_BESIDE_TAPER_EACH if method is taper.propose else costs.GOOD_METHOD_EACH
-        if best and best.seconds < good * composition.effort:
-            break
-        if not (best and best.short and method in _LINES.values()):
+
+    def within() -> float:
+        return min(limit, best.seconds) if best else limit
+
+    def lacking(each: float = costs.GOOD_METHOD_EACH) -> bool:
+        return not (best and best.seconds < each * composition.effort)
+
+    for method in (_of_families, sums.propose, vertical.propose):
+        if lacking():
             best = cheapest([best, method(composition, need)])
+    teeth = None
+    if lacking() and not (best and best.short):
+        best = cheapest([best, teeth := comb.propose(composition, need, min(within(), costs.QUICK_SCAN))])
+    for method in (bent.propose, two_sided.propose, shifted.propose):
+        if lacking():
+            best = cheapest([best, method(composition, need)])
+    if not lacking() or (best and best.short):
+        return best
+    if smoothed := smoothing.propose(composition, need, within() / costs.SMOOTHING_DOUBT):
+        best = cheapest([best, replace(smoothed, seconds=costs.SMOOTHING_DOUBT * smoothed.seconds)])
+    if lacking(costs.GOOD_BESIDE_TAPER_EACH):
+        best = cheapest([best, taper.propose(composition, need, within())])
+    if not teeth and within() > costs.QUICK_SCAN / costs.SCAN_SHARE:
+        best = cheapest([best, comb.propose(composition, need, costs.SCAN_SHARE * within())])
     return best
 
 
@@ -56,22 +94,41 @@ def first_look(composition: Composition, need: Need) -> Proposal[Recipe] | None:
     """The likeliest vertical line, if that is quick and no exact sum or family's own method applies."""
     if sums.propose(composition, need) or _of_families(composition, need):
         return None
-    line = vertical.propose(composition, need, most_tried=1)
+    line = vertical.propose(composition, need, most_tried=_FIRST_LINES)
     return (
         line if line and (line.short or line.seconds <= costs.FIRST_LOOK_EACH * composition.effort) else None
     )
 
 
 def upgraded(composition: Composition, rough: Proposal[Recipe], whole: Need) -> Proposal[Recipe] | None:
-    """The same kind of line for all the digits, if that costs little more than this rough one."""
-    method = _LINES.get(type(rough.recipe))
-    better = (
-        method(composition, whole) if method and (rough.short or rough.seconds > costs.ROUGH_LOOK) else None
-    )
+    """The same method for all the digits, if that costs little more than this rough look."""
+    method = _LINES.get(type(rough.recipe)) if rough.short or rough.seconds > costs.ROUGH_LOOK else None
+    method = sums.propose if isinstance(rough.recipe, Sum) else method
+    better = method(composition, whole) if method else None
     return better if better and better.seconds <= costs.UPGRADE * rough.seconds else None
 
 
-def _deepest(composition: Composition, need: Need, limit: float) -> tuple[int, Proposal[Recipe]] | None:
+def next_goal(composition: Composition, need: Need, reached: float, limit: float) -> float:
+    """The need's goal, or a stepping stone on the way to it from the goal that was ``reached``.
+
+    A taper or a smoothing is quick for a window that keeps clear of every atom. A cheap look that narrows
+    the window can therefore save more than it costs.
+    """
+    stone, line = reached - _STONE_NATS, next(vertical.shallow_candidates(composition, need, 1), None)
+    if stone - _STONE_NATS / 2 < need.goal or line is None or not crowds.has_atoms(composition):
+        return need.goal
+    with precision(line.bits):
+        if need.high - need.low < _CLEAR_WINDOW * crowds.wide_laplace(composition, line, line.nats)[1]:
+            return need.goal
+    whole = propose(composition, need, limit)
+    if whole and whole.seconds < costs.GOOD_BESIDE_TAPER_EACH * composition.effort:
+        return need.goal
+    allowed = _STONE_SHARE * min(whole.seconds if whole else limit, limit)
+    look = propose(composition, replace(need, goal=stone), allowed)
+    return stone if look and look.seconds < allowed else need.goal
+
+
+def _deepest(composition: Composition, need: Need, limit: float) -> Proposal[Recipe] | None:
     """The most nats that can be afforded of a need that cannot.
 
     Each count of nats is allowed the time that it would get if it were asked for. So asking for more digits
@@ -80,9 +137,10 @@ def _deepest(composition: Composition, need: Need, limit: float) -> tuple[int, P
     few, many, best = _FEWEST_NATS - 1, math.ceil(need.level - need.goal), None
     while many - few > max(1, few * _NATS_TOLERANCE):
         nats = max(math.isqrt(few * many), few + 1)
-        found = propose(composition, replace(need, goal=need.level - nats))
-        if found and found.seconds <= min(limit, costs.curve_limit(composition.effort, nats / math.log(10))):
-            few, best = nats, (nats, found)
+        allowed = min(limit, costs.curve_limit(composition.effort, nats / math.log(10)))
+        found = propose(composition, replace(need, goal=need.level - nats), allowed)
+        if found and found.seconds <= allowed:
+            few, best = nats, found
         else:
             many = nats
     return best
@@ -90,26 +148,15 @@ def _deepest(composition: Composition, need: Need, limit: float) -> tuple[int, P
 
 def choices(composition: Composition, need: Need, limit: float) -> Iterator[tuple[Proposal[Recipe], bool]]:
     """Proposals in order of preference, each with whether it is the best that the limit allows."""
-    laws = composition.effort
     exact = sums.propose(composition, need)
     if exact and exact.seconds < costs.TRIVIAL:
         yield exact, False
     tilt, excess = best_chernoff(composition, need, mild=True)
     if excess < -1:
         yield Proposal(0.0, tilt), False
-    best = propose(composition, need)
-    seconds = best.seconds if best else math.inf
-    if need.level - need.goal <= _SMOOTHED_NATS and seconds > costs.ROUGH_LOOK:
-        smoothed = smoothing.propose(composition, need)
-        if smoothed and smoothed.seconds < min(seconds / 2, costs.smoothing_limit(1)):
-            yield smoothed, False
-    if best and seconds <= limit:
+    best = propose(composition, need, limit)
+    if best and best.seconds <= limit:
         yield best, False
-    lesser = _deepest(composition, need, limit)
-    if lesser is None or lesser[0] < smoothing.MOST_NATS:
-        smoothed = smoothing.propose(composition, need, costs.smoothing_limit(laws))
-        if smoothed and smoothing.nats_of(composition, need, smoothed.recipe) > (lesser[0] if lesser else 0):
-            yield smoothed, True
-    if lesser:
-        yield lesser[1], True
+    if lesser := _deepest(composition, need, limit):
+        yield lesser, True
     yield Proposal(0.0, best_chernoff(composition, need)[0]), True

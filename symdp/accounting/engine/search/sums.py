@@ -54,7 +54,7 @@ def atom_counts(discretes: Discretes, nats: float, tilts: Sequence[float] = (0, 
             common = math.gcd(unit.numerator * spacing.denominator, spacing.numerator * unit.denominator)
             unit = Fraction(common, unit.denominator * spacing.denominator)
             size = float(min(Fraction(size), span / unit))
-            products = min(products, costs.POLYNOMIAL_ATOM * float(min(span / unit, _COUNTLESS)))
+            products = min(products, costs.POLYNOMIAL_ATOM * float(min(span / unit, Fraction(_COUNTLESS))))
         work += products + own_work
     return size, work + costs.SORTED_ATOM * size
 

@@ -9,83 +9,84 @@ from flint import arb
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.atoms import Discretes
-from symdp.accounting.engine.methods.comb import Teeth
-from symdp.accounting.engine.methods.taper import Crowd, Taper, tilted_atoms
+from symdp.accounting.engine.methods.comb import Ruler, Teeth
+from symdp.accounting.engine.methods.taper import Crowd, Taper, far_angle, last_tooth
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import comb, vertical
+from symdp.accounting.engine.search.crowds import Listing, Rays, wide_laplace
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
-from symdp.accounting.engine.search.sums import MARGIN, atom_counts
 from symdp.accounting.laws.base import Split
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import Floats, rough_log
 from symdp.numeric.ledger import recording
+from symdp.numeric.turns import cached_property
 
 _LINES_TRIED = 2
-_MOST_ATOMS = 20_000  # listing more takes a good part of a second
-_FIRST_REACH, _REACH_FALL, _REACHES = 1 / 12, 3, 9  # the reach starts at this share of the gap, and falls
-_TILTS = 2.0 ** np.arange(-3.0, 7.0)  # the Chernoff bounds are tried at these tilts over the reach
-_TYPICAL = 4  # the place among them at which a law is judged to need a split or not
-_SLOPE_STEP = 0.01  # of the tilt, for a difference quotient of log M
+_FIRST_REACH, _GAP_REACH = 1 / 12, 1 / 4  # of the distance between atoms, and then of that to the nearest one
+_REACH_FALL, _REACHES, _UNSPLIT_REACHES = 2.5, 9, 3  # with no law split, a reach changes only the tilts
+_LEAST_HEIGHT = 0.5  # over the reach
+_TILTS = 2.0 ** np.arange(-3.0, 10.0, 1.25)  # the Chernoff bounds are tried at these tilts over the reach
+_TYPICAL = 3  # the place among them at which a law is judged to need a split or not
 _STRETCHES = np.linspace(1, 2, 11)  # of the period, to move the aliases away from the crowds
+_FEW_ATOMS = 3000  # more are too dense for that to help
 _LEAST_NODES = 8
 _SECANT_STEPS, _SECANT_NATS = 8, 0.2
-_MOST_STOP = 4_000_000  # nodes, summed or not: the weights of a longer taper take too much memory
+_MOST_STOP = 1e9  # nodes, summed or not
 _FARTHEST = 1e11  # periods
-_MARGIN = 2.5  # nats, for each of the four parts of the tail
+_MARGIN, _CROWD_MARGIN = 2.5, 1.2  # nats below the goal: for each kind of stray, and for the crowds
+_SKIPPED_SHARE, _LEAST_SKIPPING = 0.2, 1500  # of the goal; and the nodes from which a scan of the teeth pays
 
-
-def _listing(composition: Composition, need: Need, line: Line) -> tuple[float | None, Discretes]:
-    """How deep to list the atoms of the discrete laws, and those laws. None and none if they are too many.
-
-    Atoms are dropped by their plain mass, and count by their tilted one. A tilt moves a sum by some standard
-    deviations, and the nats of a normal tail are half their square.
-    """
-    discrete, own = Composition(composition.discrete), -float(need.add)
-    step = _SLOPE_STEP * (line.t - own)
-    at_own, at_t, beyond = (
-        discrete.log_mgf(np.array([own, line.t, line.t + step])) if discrete.laws else (0, 0, 0)
-    )
-    moved = max((beyond - at_t) / _SLOPE_STEP - (at_t - at_own), 0)
-    nats = (math.sqrt(moved) + math.sqrt(max(line.nats, 0))) ** 2 + MARGIN
-    atoms, products = atom_counts(composition.discrete, nats)
-    return (
-        (nats, composition.discrete)
-        if atoms <= _MOST_ATOMS and products <= costs.PLANNED_PRODUCTS
-        else (None, [])
-    )
+# What is compared: the lengths of an average, the counts of averages, and the heights over the least one.
+_LENGTHS = np.unique(np.ceil(2 * 1.25 ** np.arange(85.0)))
+_TIMES = np.unique(np.ceil(1.2 ** np.arange(34.0)))
+_RISES = 1.2 ** np.arange(100.0)
+_RUNG, _RUNGS = 1.12, 170  # atoms are counted at distances of half a period over these powers
 
 
 class _Planner:
+    """Tapers on one line. With ``listing`` there is a crowd for each atom, and otherwise one for them all."""
+
     def __init__(self, composition: Composition, need: Need, line: Line, listing: bool) -> None:
-        self.composition, self.line, self.unsplit = composition, line, False
-        self.thresholds = [float(x) for x in need.thresholds]
-        self.atom_nats, listed = _listing(composition, need, line) if listing else (None, [])
-        self.places = [place for place, step in enumerate(composition.laws) if step not in listed]
-        losses, masses, _ = tilted_atoms(listed, need.add, line.t, self.atom_nats or 0.0)
-        self.losses, self.log_masses = np.array([*map(float, losses)]), np.array([*map(rough_log, masses)])
-        self.log_every = sum(count * float(law.log_mgf(np.array([line.t]))[0]) for law, count in listed)
-        self.spacing = float(np.median(np.diff(self.losses))) if len(losses) > 1 else math.inf
-        self.teeth = next(comb.best_teeth(composition, line), None)
-
-    def gap(self, ends: tuple[float, float], allowed: float) -> tuple[float, float]:
-        """The least distance from a threshold or an alias to the crowd of an atom that matters, and the
-        period, a little longer than the line's, at which that distance is the greatest share of it."""
-        (low, high), periods = self.thresholds, self.line.period * _STRETCHES
-        if self.spacing < self.line.period:
-            # A whole number of spacings puts every alias at the same place between two atoms.
-            periods = np.append(periods, self.spacing * math.ceil(self.line.period / self.spacing))
-        losses = self.losses[self.log_masses > allowed - math.log(len(self.losses))]
-        turns = ((low + high - sum(ends)) / 2 - losses) / periods[:, None]
-        gaps = (
-            periods * np.abs(turns - np.round(turns)).min(axis=1, initial=1 / 2)
-            - (high - low + ends[1] - ends[0]) / 2
+        self.composition, self.line, self.listing = composition, line, listing
+        self.low, self.high = map(float, need.thresholds)
+        self.unsplit, self.gap = False, math.inf
+        self._logs = logs = comb.log_mgfs(composition, line.t)
+        self.depth = max(sum(logs) - line.log_cutoff, 0) + _MARGIN
+        self.laplace, self.room = (
+            wide_laplace(composition, line, self.depth) if listing else ([], line.period / 2)
         )
-        best = (gaps / periods**2).argmax()
-        return float(gaps[best]), float(periods[best])
+        listed = [k for k, step in enumerate(composition.laws) if listing and step in composition.discrete]
+        self.log_discrete = sum(logs[place] for place in listed)
+        self.places = [place for place in range(len(logs)) if place not in listed + self.laplace]
 
-    def _near(self, reach: float, tilts: Floats) -> tuple[dict[int, Split], Floats]:
+    def rays(self, reach: float) -> Rays:
+        least = max(_LEAST_HEIGHT / reach, 2 * math.pi * _LEAST_NODES / self.line.period)
+        return Rays(self.composition, self.laplace, self.line.t, reach, least)
+
+    @cached_property
+    def atoms(self) -> Listing | None:
+        if not self.listing:
+            return Listing()
+        rays = self.rays(_FIRST_REACH * self.room)
+        if not rays.height * self.line.period < _MOST_STOP:
+            return None
+        nats = max(self.depth - math.log(rays.height), _MARGIN)
+        return Listing.of(self.composition, self.line.t, rays, nats)
+
+    @cached_property
+    def teeth(self) -> tuple[Teeth, float] | None:
+        return next(comb.best_teeth(self.composition, self.line), None)
+
+    def least_seconds(self, reach: float) -> float:
+        """No taper with this reach is quicker."""
+        nodes = min(_LEAST_HEIGHT / reach * self.line.period, _MOST_STOP)
+        summed = nodes * (2 * self.teeth[0].half / self.teeth[1] if self.teeth else 1)
+        if summed > vertical.MOST_NODES or nodes >= _MOST_STOP:
+            return math.inf
+        return costs.vertical_sum(summed, [count for _, count in self.composition.laws], self.line.bits)
+
+    def _near(self, reach: float, tilts: Floats, rays: Rays) -> tuple[dict[int, Split], Floats]:
         """The splits that help, and the logarithm of the near part at each tilt."""
         splits, total = {}, np.zeros(len(tilts))
         for place in self.places:
@@ -97,55 +98,129 @@ class _Planner:
                 if not (logs[typical] <= own[typical] + 1).all():
                     splits[place], logs = split, own
             total += logs
+        for place, ends in rays.ends.items():
+            total += self.composition.laws[place][1] * np.array(
+                [rough_log(ends.near(float(u))) for u in tilts]
+            )
         return splits, total
 
-    def propose(self, reach: float) -> Proposal[Taper] | None:
-        line, moves = self.line, _TILTS / reach
+    def _period(self, atoms: Listing, centre: float, half: float, least_share: float) -> float:
+        """A slightly longer period, of which the distance to the nearest atom is the greatest share."""
+        periods, heavy = self.line.period * _STRETCHES, atoms.shares > least_share
+        if len(heavy) > _FEW_ATOMS:
+            periods = periods[:1]
+        elif (
+            heavy.sum() > 1 and 0 < (spacing := np.median(np.diff(np.sort(atoms.losses[heavy])))) < periods[0]
+        ):
+            # A whole number of spacings puts every alias at the same place between two atoms.
+            periods = np.append(periods, spacing * math.ceil(periods[0] / spacing))
+        gaps = np.array([atoms.distances(centre, own)[heavy].min(initial=own / 2) for own in periods])
+        best = ((gaps - half) / periods**2).argmax()
+        self.gap = float(gaps[best])
+        return float(periods[best])
+
+    def propose(self, atoms: Listing, reach: float) -> Proposal[Taper] | None:
+        line, moves, rays = self.line, _TILTS / reach, self.rays(reach)
         tilts = line.t + np.concatenate(([0], -moves, moves))
-        splits, logs = self._near(reach, tilts)
-        self.unsplit = not splits
-        allowed = line.log_cutoff - _MARGIN
+        splits, logs = self._near(reach, tilts, rays)
+        self.unsplit = not (splits or any(cut for _, cut in rays.cuts))
+
+        def excess(heights: Floats) -> Floats:
+            """By how many nats the plain cut-off bound on the near part is above the goal."""
+            every = self.log_discrete + rays.log_total(heights)
+            return np.asarray(logs[0] + every - np.log(math.pi * heights) - line.log_cutoff)
+
         # Where each Chernoff bound on the near part meets what is allowed.
-        reaches = np.nan_to_num((logs[1:] + self.log_every - allowed).reshape(2, -1) / moves, nan=np.inf)
+        nats = max(float(excess(np.array([rays.height]))[0]), 0) + _MARGIN
+        reaches = np.nan_to_num((logs[1:] - logs[0] + nats).reshape(2, -1) / moves, nan=np.inf)
         left, right = reaches.argmin(axis=1)
-        low, high = -float(reaches[0, left]), float(reaches[1, right])
-        ends = min(low, high), high
-        gap, period = self.gap(ends, allowed - logs[0])
-        if not gap > 0:
+        high = float(reaches[1, right])
+        ends = min(-float(reaches[0, left]), high), high
+        centre, half = (self.low + self.high - sum(ends)) / 2, (self.high - self.low + high - ends[0]) / 2
+        if not (half < line.period and math.isfinite(nats)):
             return None
-        stretch, line = period / line.period, replace(line, period=period)
-        excess = float(logs[0]) + self.log_every - allowed
-        length = math.ceil(2 * math.e / math.sin(min(2 * math.pi * gap / line.period, math.pi / 2)))
-        line = replace(line, nodes=self._damping_nodes(splits, excess, period))
+        period = self._period(atoms, centre, half, math.exp(-nats))
+        heights, gaps = (
+            max(rays.height, self._damping_height(splits, nats)) * _RISES,
+            atoms.distances(centre, period) - half,
+        )
+        if not (
+            fading := _fading(gaps / period, atoms.shares, heights * period / (2 * math.pi), excess(heights))
+        ):
+            return None
+        line, length, times = replace(line, period=period, nodes=fading[0]), *fading[1:]
         crowd = Crowd(
             reach,
             frozenset(splits),
             ends,
             (float(line.t - moves[left]), float(line.t + moves[right])),
-            self.atom_nats,
+            max(float(excess(np.array([line.height]))[0]), 0) + _MARGIN if self.listing else None,
+            rays.cuts,
+            atoms.apart,
         )
-        times = max(math.ceil(excess - math.log(math.pi * line.height)) + 1, 1)
-        taper = Taper(line, length, times, crowd)
-        nodes: float = taper.stop
-        if self.teeth:
-            teeth = Teeth.covering(self.teeth[0].lead, math.ceil(2 * stretch * self.teeth[0].half))
-            pitch = stretch * self.teeth[1]
-            if pitch > 3 * teeth.half + 3 and (fewer := 2 * teeth.half * (taper.stop / pitch + 2)) < nodes:
-                taper, nodes = replace(taper, teeth=teeth), fewer
-        if nodes > vertical.MOST_NODES or taper.stop > _MOST_STOP:
+        taper, nodes = self._with_teeth(Taper(line, length, times, crowd))
+        if nodes > vertical.MOST_NODES:
             return None
-        more = costs.taper(times, length, len(self.losses), len(splits))
+        close = int((gaps < period * far_angle(length) / (2 * math.pi)).sum())
+        more = costs.taper(nodes, atoms.products, atoms.few + close, len(splits) + len(rays.cuts))
         return vertical.priced(self.composition, taper, replace(line, nodes=taper.stop), nodes, more)
 
-    def _damping_nodes(self, splits: dict[int, Split], excess: float, period: float) -> int:
-        """The nodes after which every far part is negligible. Each falls exponentially with the height."""
-        height = 1 / math.pi
+    def _with_teeth(self, taper: Taper) -> tuple[Taper, int]:
+        """The taper with teeth if that saves nodes, and how many it sums."""
+        if not self.teeth:
+            return taper, taper.stop
+        stretch = taper.line.period / self.line.period
+        teeth = Teeth.covering(self.teeth[0].lead, math.ceil(2 * stretch * self.teeth[0].half))
+        if not stretch * self.teeth[1] > 3 * teeth.half + 3:
+            return taper, taper.stop
+        ruler, skipped = Ruler(self.composition, taper.line, teeth), frozenset[int]()
+        last = last_tooth(ruler, taper.stop)
+        if (
+            len(ruler.recurrences) > 1
+            and 2 * teeth.half * last > _LEAST_SKIPPING
+            and last <= vertical.MOST_NODES
+        ):
+            summed = comb.heavy_teeth(ruler, lambda number: self._log_others(ruler), last, _SKIPPED_SHARE)
+            skipped = frozenset(range(1, last + 1)).difference(summed.tolist())
+        nodes = 2 * teeth.half * (last + 1 - len(skipped))
+        return (
+            (replace(taper, teeth=teeth, skipped=skipped), nodes)
+            if nodes < taper.stop
+            else (taper, taper.stop)
+        )
+
+    def _log_others(self, ruler: Ruler) -> float:
+        return sum(own for place, own in enumerate(self._logs) if place not in ruler.recurrences)
+
+    def _damping_height(self, splits: dict[int, Split], nats: float) -> float:
+        """The height after which every far part is negligible. Each falls exponentially with it."""
+        height = 0.0
         for place, split in splits.items():
-            log_ratio = math.log(len(splits) * self.composition.laws[place][1]) - rough_log(
-                split.near(self.line.t)
-            )
-            height = max(height, _height_where(split.far, -max(excess, 0) - log_ratio))
-        return math.ceil(min(height * period / (2 * math.pi), 2 * _MOST_STOP)) + _LEAST_NODES
+            steps = len(splits) * self.composition.laws[place][1]
+            height = max(height, _height_where(split.far, rough_log(split.near(self.line.t) / steps) - nats))
+        return height
+
+
+def _fading(gaps: Floats, shares: Floats, nodes: Floats, excess: Floats) -> tuple[int, int, int] | None:
+    """The nodes, the length and the times of the shortest taper that damps these crowds enough.
+
+    The ``gaps`` are in periods. Each count of ``nodes`` leaves its ``excess`` for the averages to take off.
+    """
+    rungs = np.ceil(np.log(2 * gaps.clip(_RUNG**-_RUNGS / 2, 1 / 4)) / -math.log(_RUNG)).astype(int)
+    masses = np.bincount(rungs, shares)
+    rungs = np.flatnonzero(masses)
+    sines = np.where(rungs < _RUNGS, np.sin(np.minimum(math.pi / _RUNG**rungs, math.pi / 2)), 0)
+    sines = np.append(
+        np.tile(sines, (len(_LENGTHS), 1)), np.sin([[far_angle(own)] for own in _LENGTHS]), axis=1
+    )
+    gains = np.log(np.maximum(_LENGTHS[:, None] * sines / 2, 1))
+    left = np.log(np.exp(-_TIMES[:, None, None] * gains) @ np.append(masses[rungs], 1))
+    picks = np.searchsorted(-excess, left + _CROWD_MARGIN)
+    stops = np.append(np.ceil(nodes) + 1, math.inf)[picks] + _TIMES[:, None] * (_LENGTHS - 1)
+    times, length = np.unravel_index(stops.argmin(), stops.shape)
+    if not stops[times, length] < _MOST_STOP:
+        return None
+    return math.ceil(nodes[picks[times, length]]) + 1, int(_LENGTHS[length]), int(_TIMES[times])
 
 
 def _height_where(far: Callable[[float], arb], log_goal: float) -> float:
@@ -163,42 +238,41 @@ def _height_where(far: Callable[[float], arb], log_goal: float) -> float:
     return max(height, 0.0)
 
 
-def _on_line(composition: Composition, need: Need, line: Line) -> Proposal[Taper] | None:
-    """The better of two ways with the discrete laws: a crowd for each atom, or one crowd for them all."""
-    listed = _Planner(composition, need, line, listing=True)
-    best = _best_reach(listed)
-    if composition.discrete and listed.atom_nats is not None and not (best and best.short):
-        return cheapest([best, _best_reach(_Planner(composition, need, line, listing=False))])
-    return best
-
-
-def _best_reach(planner: _Planner) -> Proposal[Taper] | None:
-    line, best = planner.line, None
-    if not len(planner.losses) or max(map(abs, planner.thresholds)) > _FARTHEST * line.period:
+def _best_reach(planner: _Planner, within: float) -> Proposal[Taper] | None:
+    line, best, reach = planner.line, None, _FIRST_REACH * planner.room
+    if max(-planner.low, planner.high) > _FARTHEST * line.period or not reach > 0:
         return None
-    # No crowd is farther from the threshold than half of the period, or of the space between two atoms.
-    room = min(line.period / 2, planner.spacing)
-    if planner.thresholds[1] - planner.thresholds[0] >= room or not room > 0:
+    # No crowd is farther from the threshold than half of the period, and seldom much farther than the room.
+    if planner.high - planner.low >= min(line.period / 2, 4 * planner.room):
         return None
     for fall in range(_REACHES):
-        proposal = planner.propose(_FIRST_REACH * room / _REACH_FALL**fall)
+        if not planner.least_seconds(reach) < (best.seconds if best else within) or not planner.atoms:
+            break
+        proposal = planner.propose(planner.atoms, reach)
         if best and not (proposal and proposal.seconds < best.seconds):
             break
         best = proposal
-        # With no law split, a shorter reach changes only the tilts.
-        if (best and best.short) or (planner.unsplit and not best and fall > _REACHES // 3):
+        if (best and best.short) or (planner.unsplit and not best and fall >= _UNSPLIT_REACHES):
             break
+        wanted = _GAP_REACH * planner.gap
+        roomy = best and not fall and wanted > _REACH_FALL * reach
+        reach = wanted if roomy else max(min(reach / _REACH_FALL, wanted), reach / _REACH_FALL**3)
     return best
 
 
-def propose(composition: Composition, need: Need) -> Proposal[Taper] | None:
-    """The cheapest tapered line, if the thresholds keep clear of the crowded losses."""
-    best = None
-    if composition.lines != (-math.inf, math.inf):
-        return None
+def propose(composition: Composition, need: Need, within: float = math.inf) -> Proposal[Taper] | None:
+    """The cheapest tapered line, if the thresholds keep clear of the crowded losses.
+
+    One that takes more than ``within`` seconds need not be found.
+    """
+    best: Proposal[Taper] | None = None
     for line in vertical.shallow_candidates(composition, need, _LINES_TRIED):
         with precision(line.bits), recording(), np.errstate(all="ignore"):
-            best = cheapest([best, _on_line(composition, need, line)])
-        if best and (best.short or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
-            break
+            for listing in (True, False):
+                planner = _Planner(composition, need, line, listing)
+                best = cheapest([best, _best_reach(planner, min(within, best.seconds) if best else within)])
+                if best and (best.short or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
+                    return best
+                if len(planner.places) == len(composition.laws):
+                    break
     return best
