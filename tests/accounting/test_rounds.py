@@ -134,3 +134,9 @@ def test_more_digits_never_give_fewer_although_the_methods_fail_when_asked_for_m
     }
     assert reached[9] >= 9 and reached[60] < 60
     assert all(reached[more] >= min(few, reached[few]) for few, more in combinations(reached, 2))
+
+
+def test_the_first_window_sees_a_sampled_record_that_is_barely_likelier_than_delta():
+    plan = Gaussian("0.2", "1e-4").repeat(20)
+    low, high = tilts.chernoff_window(composition_of(plan), False, math.log(1e-3))
+    assert low / 2 < epsilon(plan, "1e-3", digits=2).upper < 2 * high

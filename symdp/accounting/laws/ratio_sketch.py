@@ -21,7 +21,7 @@ _VISIBLE_STEP, _PEAK_WIDTH = 0.5, 2.5  # a peak can hide in a longer step, and i
 _FAR_TILT = 1e6  # times the reach: the peak may then lie past the grid
 _SMALL_LOSS, _OVERFLOW = 0.1, 600
 _CACHED_FLOATS = 6000  # a larger table is taken in parts, which stay in the cache
-_TAIL_NATS = 2.5  # log(x sqrt(2 pi)) at 5 standard deviations: exp(-x^2/2) over the tail beyond x
+_LEAST_DEPTH = 2  # nats: some outputs are always likelier than this
 
 _DEEPEST_DECAY = 12_000.0  # nats; more than the most digits need
 _USUAL_DECAY = 150.0  # what an envelope is first sketched for
@@ -110,8 +110,6 @@ class RatioSketch:
         self.resolved = fine <= _COARSEST_CORE
         self._sides = _Side(upper, self.x), _Side(lower, self.x)
         self._loss = self._sides[0].log - self._sides[1].log
-        # About -log of the chance, under the likelier mixture, of an output as far out as each.
-        self._rarity = self.x**2 / 2 - np.maximum(self._sides[0].log, self._sides[1].log) + _TAIL_NATS
         widths = np.gradient(self.x)
         # A peak can hide between coarse points. Overstating M there only keeps the planner away.
         hidden = np.where(widths > _VISIBLE_STEP, widths**2 / 8, 0) if self.resolved else 0
@@ -123,9 +121,17 @@ class RatioSketch:
         self._strips: dict[tuple[float, float], Shift] = {}
         self._envelopes: Envelopes | None = None
 
+    @cached_property
+    def _log_tails(self) -> Floats:
+        """The lesser of P's chance from each output on and Q's chance up to it."""
+        upper, lower = (
+            side.log - self.x**2 / 2 - _LOG_ROOT_TWO_PI + self._log_widths for side in self._sides
+        )
+        return np.minimum(np.logaddexp.accumulate(upper[::-1])[::-1], np.logaddexp.accumulate(lower))
+
     def log_mgf(self, t: Floats, depth: float) -> Floats:
         """log M(t), without the outcomes rarer than exp(-depth)."""
-        keep = self._rarity <= max(depth, 2 * _TAIL_NATS) if depth < math.inf else slice(None)
+        keep = self._log_tails >= -max(depth, _LEAST_DEPTH) if depth < math.inf else slice(None)
         loss, masses = self._loss[keep], (self._log_base + self._log_widths)[keep]
         rows, values = _CACHED_FLOATS // len(loss) + 1, np.empty(len(t))
         for start in range(0, len(t), rows):
