@@ -37,7 +37,7 @@ _WINDOW_TOLERANCE, _WINDOW_FLAT = 0.03, 0.3  # until they are within this share 
 _WINDOW_NATS = 3.5  # the Chernoff bound is seldom more than exp(3.5), about 30, times delta
 _LEAST_WINDOW = 0.02  # over the tilt: the upper end of a window whose guess is not positive
 _LARGE_EXCESS, _LARGE_WINDOW = 0.25, 0.22  # shares of epsilon: a large loss's excess, and the guess's error
-_LARGE_FALL = 5  # if likelier events lower the guess by more, they have no large loss at all
+_LARGE_FALL = 5  # if likelier events lower the guess by more, they have no large loss, and tell nothing
 _WINDOW_RATIO = 3  # of its ends, at most
 _WINDOW_SLACK = 1e-9  # keeps the guess itself inside, against rounding
 _GUESS_NATS = 30  # the table is refined as for a goal this far below a guess of the level
@@ -198,7 +198,7 @@ def chernoff_window(
     if not rare and composition.log_mgf(np.array([-1 - own if add else own]))[0] > log_mgf + 1:
         depth = max(math.log(min(_LARGE_EXCESS * high, 1)) - level, 1)
         likelier, own, _ = _least_epsilon(composition, add, level, depth)
-        high = max(likelier, high / _LARGE_FALL)
+        high = likelier if _LARGE_FALL * likelier > high else high
         low = likelier - max(_WINDOW_NATS / own, min(_LARGE_WINDOW * high, _WINDOW_NATS))
     low = max(low, high / _WINDOW_RATIO)
     return Fraction(low * (1 - _WINDOW_SLACK)), Fraction(high * (1 + _WINDOW_SLACK))
