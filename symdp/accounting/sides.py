@@ -36,6 +36,7 @@ _RANKING_DEPTHS = (30, 300, 3000)  # powers of ten below the guarantee; the cost
 _APART_DIGITS = 12  # of a lower end that stays apart from the guarantee, however many digits it has
 _GAP_SHARE = Fraction(1, 100)  # of its distance from the guarantee, that a lower end may fall short by
 _ROUGH = Fraction(1, 10**4)  # of a value that is far from the guarantee; a first look usually gives this
+_PATIENCE = 1.0  # modelled seconds for the last digits of a lower end, which the user did not ask for
 _NEARLY = Fraction(9, 10)  # of its guarantee: a group that attains this much need not try one record
 _SPARE_DIGITS = 2  # so that two ends which meet in theory have the digits together
 _NOTHING = Bounds(Fraction(0), Fraction(0), "")
@@ -45,7 +46,8 @@ _NOTHING = Bounds(Fraction(0), Fraction(0), "")
 class Query:
     """``quantity`` at the ``given`` value of the other one.
 
-    Any interval whose upper end is at most ``enough`` will do, and so will one within the ``slack``.
+    Any interval whose upper end is at most ``enough`` will do, and so will one within the ``slack``. Once a few
+    digits are known, a curve for more may take ``patience`` modelled seconds.
     """
 
     quantity: Quantity
@@ -54,10 +56,11 @@ class Query:
     digits: int
     enough: Extended = Fraction(0)
     slack: Slack | None = None
+    patience: float = math.inf
 
     def put_to(self, composition: Composition) -> Bounds:
         """The answer for one composition of pairs."""
-        solver = Solver(composition, self.direction, self.digits, self.slack)
+        solver = Solver(composition, self.direction, self.digits, self.slack, self.patience)
         if self.quantity == "delta":
             return solver.delta(self.given, self.enough)
         return solver.epsilon(Fraction(self.given))
@@ -241,7 +244,8 @@ def answer(plan: Plan, query: Query) -> Enclosure:
     bound = replace(bound, errors=guarantee.errors)
     if plan.tight:
         return bound
-    leak = reached(plan, replace(working, slack=_beside(guarantee.upper)), guarantee)
+    patience = math.inf if meet else _PATIENCE
+    leak = reached(plan, replace(working, slack=_beside(guarantee.upper), patience=patience), guarantee)
     both = Enclosure.between(leak.lower, bound.upper, query.digits, bound.method)
     # Ends that meet in theory but not here are reported as what they are: a leak and a guarantee.
     if meet and both.digits >= query.digits:
