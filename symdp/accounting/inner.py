@@ -11,7 +11,8 @@ from flint import arb
 from symdp.accounting import sides
 from symdp.accounting.engine import many
 from symdp.accounting.engine.composition import Composition as Composition
-from symdp.accounting.engine.solve import Solver
+from symdp.accounting.engine.search.tilts import chernoff_window
+from symdp.accounting.engine.solve import Solver, log_of
 from symdp.accounting.laws.base import Law, as_ball
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.moments import Moments
@@ -132,6 +133,12 @@ class Inner:
 def epsilon_of(composition: Composition, delta: Fraction, add: bool) -> Extended:
     """About the epsilon of a composition, from below."""
     return sides.Query("epsilon", delta, _direction(add), 4).put_to(composition).lower
+
+
+def farthest_of_use(composition: Composition, aim: Aim, delta: Extended) -> Fraction:
+    """About the epsilon beyond which a test accepts too seldom to count, where ``delta`` is guaranteed."""
+    level = log_of(delta / _LOOSENESS if aim.quantity == "epsilon" else delta * _LEAST_LEVEL)
+    return chernoff_window(composition, aim.direction == "add", level, rare=True)[1]
 
 
 def usual_epsilon(composition: Composition) -> Fraction:

@@ -46,8 +46,8 @@ _NOTHING = Bounds(Fraction(0), Fraction(0), "")
 class Query:
     """``quantity`` at the ``given`` value of the other one.
 
-    Any interval whose upper end is at most ``enough`` will do, and so will one within the ``slack``. Once a few
-    digits are known, a curve for more may take ``patience`` modelled seconds.
+    Any interval whose upper end is at most ``enough`` will do, and so will one within the ``slack``.
+    Once a few digits are known, a curve for more may take ``patience`` modelled seconds.
     """
 
     quantity: Quantity

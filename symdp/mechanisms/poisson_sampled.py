@@ -14,6 +14,7 @@ from symdp.accounting.inner import (
     Composition,
     Inner,
     best_tests,
+    farthest_of_use,
     only_law,
     three_outcomes,
     usual_epsilon,
@@ -157,7 +158,7 @@ class PoissonSampled(AroundPlan):
             return (self.law(),)
         if (rate := self.sample_rate) == 0:
             return (None,)
-        inner, add = _inner(self.mechanisms), aim.direction == "add"
+        inner = _inner(self.mechanisms)
         epsilon, delta = self._inner_epsilon(aim.epsilon, aim.digits), min(aim.delta / rate, Fraction(1))
         # Many steps leak by their usual outputs, and few by their rare ones.
         aims = [(epsilon, delta)] if aim.plan.alone else [(epsilon, delta), (Fraction(0), Fraction(1))]
@@ -167,11 +168,15 @@ class PoissonSampled(AroundPlan):
                 if rate == 1 or not own.laws:
                     found.append(tuple(own.laws))
                 else:
-                    found.append(sampled_law(own.laws, rate) or self._cut_down(own, point[0], add))
+                    found.append(sampled_law(own.laws, rate) or self._cut_down(own, aim, *point))
         return list(dict.fromkeys(found))
 
-    def _cut_down(self, run: Composition, epsilon: Extended, add: bool) -> Law | None:
+    def _cut_down(self, run: Composition, aim: Aim, epsilon: Extended, delta: Extended) -> Law | None:
         """The law after sampling, if the run releases only the verdict of one test in each direction."""
+        add = aim.direction == "add"
+        if not aim.plan.alone and delta and 0 < epsilon < math.inf:
+            # Other steps may make up most of epsilon, and this run reach it with next to no chance.
+            epsilon = min(epsilon, farthest_of_use(run, aim, delta))
         point = Fraction(epsilon) if 0 < epsilon < math.inf else usual_epsilon(run)
         p, q = three_outcomes(*(best_tests(run, [point], side)[0] for side in (add, not add)))[
             :: -1 if add else 1

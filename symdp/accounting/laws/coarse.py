@@ -14,6 +14,7 @@ from typing import TypeAlias
 import numpy as np
 from flint import arb
 
+from symdp.accounting.laws.kept import kept_by_precision
 from symdp.accounting.laws.lattice import FiniteLattice
 from symdp.numeric.balls import ball
 from symdp.numeric.exact import Extended
@@ -62,6 +63,7 @@ class Centred(Coarse):
     def spacing(self) -> Fraction:
         return self.unit
 
+    @kept_by_precision
     def all_masses(self) -> list[arb]:
         up, down = ([*map(ball, side)] for side in (self.rising, self.falling))
         gains = _gain_rates(self.unit, max(len(up), len(down)))
@@ -98,6 +100,7 @@ class Lumped(Coarse):
         gains = _gain_rates(self.unit, len(self.rising))
         return -ball(self.least).expm1() / sum(map(arb.__mul__, map(ball, self.rising), gains), arb(0))
 
+    @kept_by_precision
     def all_masses(self) -> list[arb]:
         scale = self.scale()
         masses = [scale * ball(mass) for mass in self.rising]

@@ -4,7 +4,6 @@ The result is that of Zhu, Dong and Wang (2022). docs/method-guarantees.md deriv
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -13,6 +12,7 @@ from flint import arb
 
 from symdp.accounting.laws.base import Law, Piece, Real, as_ball
 from symdp.accounting.laws.discrete import Finite
+from symdp.accounting.laws.kept import kept_by_precision
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.lattice import exact_log, noiseless
 from symdp.accounting.laws.moments import Listed, Moments, knots_under
@@ -21,7 +21,7 @@ from symdp.accounting.laws.ratio import Mixture, NormalRatio
 from symdp.accounting.laws.subsampled import Excess, SubsampledNormal
 from symdp.numeric.balls import ball, ends, precision
 
-_MOST_PRODUCTS = 40_000  # to list the outcomes of a plan, which is done again at each precision
+_MOST_PRODUCTS = 40_000  # to list the outcomes of a plan
 _ORDERS = (*range(2, 64), *(round(64 * 2 ** (k / 6)) for k in range(25)))  # whole orders up to 1024
 _MOMENT_BITS = 256
 
@@ -58,6 +58,7 @@ class SampledFinite(Finite):
     def escape(self) -> tuple[Fraction, Fraction]:
         return self.rate * self._inner_escape(False), Fraction(0)
 
+    @kept_by_precision
     def atoms(self) -> Sequence[tuple[Real, arb]]:
         inner = [(arb(0), arb(1))]
         for law, count in self.steps:
@@ -75,15 +76,15 @@ class SampledFinite(Finite):
 
 def _repeated(law: Finite, count: int) -> list[tuple[arb, arb]]:
     """The atoms of a sum of equal steps: one for each way to share them among the outcomes."""
-    atoms = law.atoms()
-    masses: dict[tuple[int, ...], arb] = {(): arb(1)}
-    for _ in range(count):
-        longer: defaultdict[tuple[int, ...], arb] = defaultdict(arb)
-        for drawn, mass in masses.items():
-            for place, (_, weight) in enumerate(atoms):
-                longer[tuple(sorted((*drawn, place)))] += mass * weight
-        masses = longer
-    return [(sum((as_ball(atoms[k][0]) for k in drawn), arb(0)), mass) for drawn, mass in masses.items()]
+    *others, (last, rest) = ((as_ball(loss), mass) for loss, mass in law.atoms())
+    ways = [(count, arb(0), arb(1))]
+    for loss, mass in others:
+        ways = [
+            (left - k, total + k * loss, weight * math.comb(left, k) * mass**k)
+            for left, total, weight in ways
+            for k in range(left + 1)
+        ]
+    return [(total + left * last, weight * rest**left) for left, total, weight in ways]
 
 
 def _few_outcomes(steps: Iterable[tuple[Finite, int]]) -> bool:

@@ -52,12 +52,15 @@ class _Axis:
         width = Fraction(2) ** math.floor(math.log2(noise / _CELLS_PER_SIGMA))
         first, last = math.floor((low - sigmas * noise) / width), math.ceil((high + sigmas * noise) / width)
         self.edges = [k * width for k in range(first, last + 1)]
-        self._tail = cache(lambda distance: normal_tail(ball(distance / noise)))
+        self._places, self._width = range(first, last + 1), width
+        self._tail = cache(lambda gap, parts: normal_tail(ball(width / noise) * gap / parts))
 
     def masses(self, mean: Fraction) -> list[arb]:
         """The mass of each cell under noise around ``mean``. Each is found from its nearer tail."""
-        gaps = [edge - mean for edge in self.edges]
-        signed = [(0, arb(0)), *((1, -self._tail(x)) if x > 0 else (0, self._tail(-x)) for x in gaps)]
+        place, parts = (mean / self._width).as_integer_ratio()
+        gaps = [k * parts - place for k in self._places]
+        tails = ((1, -self._tail(x, parts)) if x > 0 else (0, self._tail(-x, parts)) for x in gaps)
+        signed = [(0, arb(0)), *tails]
         return [(one - zero) + (b - a) for (zero, a), (one, b) in pairwise([*signed, (1, arb(0))])]
 
 
