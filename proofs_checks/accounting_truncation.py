@@ -12,7 +12,7 @@ from symdp.accounting.laws.truncation import Truncation, displacement_chance
 from symdp.accounting.laws.truncation_witness import far_share
 from symdp.claims import AllOf, Altered, Identity, Inequality, Lazy, claim
 from symdp.mechanisms.base import ADD_REMOVE, RELATIONS, REPLACE_ONE, REPLACE_SPECIAL
-from symdp.mechanisms.truncated_gaussian import TruncatedGaussian
+from symdp.mechanisms.truncated_gaussian import TruncatedGaussian, truncation_excess
 
 k, rest, batch = sympy.symbols("k m B", positive=True, integer=True)
 q, r, gamma, full, far, sigma = sympy.symbols("q r gamma w R sigma", positive=True)
@@ -97,3 +97,30 @@ def far_batches(bound: Any) -> AllOf:
     """The mass below the point falls as the mean rises, and is the bound at the least mean."""
     share = far * _below(-mean / sigma)
     return AllOf(Inequality(share.diff(mean), 0), Identity(share.subs(mean, gap), bound))
+
+
+@claim(
+    "accounting.truncation-excess",
+    says="If the other records fill the batch with chance w, the delta of the pair exceeds that of Poisson "
+    "sampling at the attained rate q (1 - w) by at most w + w/(1 - q), at every real epsilon.",
+    formula=r"\delta_{\rm pair} - \delta_{q(1-w)} \le w + \frac{w}{1 - q}",
+    source="ours",
+    assumes=[NEYMAN_PEARSON],
+    subject=Lazy(lambda: traced(truncation_excess, full, 1 - q)),
+    mutations={"the overflow alone": full / 2, "without the lower rate": full},
+)
+def excess(bound: Any) -> AllOf:
+    """At the rate q, the best test has chances p and p' with e^epsilon p' = a <= p = b <= 1.
+
+    A density is (1 - q) f + q g. At the lower rate it is at least 1 - w times that, and at most ``rise``
+    times it. The pair's delta is at most (1 - w) (b - a) + w.
+    """
+    lower, unit = q * (1 - full), {q: (0, 1), full: (0, 1)}
+    rise = (1 - lower) / (1 - q)
+    at_q, at_lower = ((1 - rate) * r + rate * gamma for rate in (q, lower))
+    above = (1 - full) * (b - a) + full - ((1 - full) * b - rise * a)
+    return AllOf(
+        Inequality((1 - full) * at_q, at_lower, over=unit),
+        Inequality(at_lower, rise * at_q, over=unit),
+        Inequality(above, bound, over={**unit, a: (0, 1)}),
+    )

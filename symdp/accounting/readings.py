@@ -8,6 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from symdp.accounting.sides import Query, proved
+from symdp.mechanisms.around import AroundPlan
 from symdp.mechanisms.base import ADD_REMOVE, Mechanism, Plan
 from symdp.mechanisms.truncated_gaussian import MAX_SIZE, TruncatedGaussian, changed
 from symdp.numeric.digits import decimal_text, exact_text
@@ -15,6 +16,7 @@ from symdp.numeric.exact import Extended
 
 _DIGITS = 4
 _VISIBLE = 1 + Fraction(1, 1000)  # A smaller rise does not show in the three digits that people quote.
+_NEGLIGIBLE = Fraction(1, 10**12)  # of delta: an overflow that is this rare is not worth a second look
 _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
@@ -32,13 +34,17 @@ def as_notes() -> Iterator[list[str]]:
 def _with_one_more_record(step: Mechanism) -> Mechanism:
     if isinstance(step, TruncatedGaussian) and step.relation == ADD_REMOVE:
         return changed(step, dataset_size=min(step.dataset_size + 1, MAX_SIZE))
-    if isinstance(inner := getattr(step, "mechanisms", None), Plan) and (grown := _grown(inner)) is not inner:
+    if isinstance(step, AroundPlan) and (grown := _grown(step.mechanisms)) is not step.mechanisms:
         return replace(step, mechanisms=grown)  # type: ignore[call-arg]
     return step
 
 
 def _grown(plan: Plan) -> Plan:
     """The plan with one more record, or the plan itself if no step at any depth depends on that."""
+    if not any(
+        issubclass(kind, TruncatedGaussian | AroundPlan) for kind in {type(own) for own, _ in plan.steps}
+    ):
+        return plan
     steps = tuple((_with_one_more_record(step), count) for step, count in plan.steps)
     return plan if steps == plan.steps else Plan(steps)
 
@@ -53,6 +59,8 @@ def warn_of_one_more_record(plan: Plan, query: Query, guarantee: Extended | None
     query = Query(query.quantity, query.given, query.direction, _DIGITS)
     guarantee = proved(plan, query).upper if guarantee is None else guarantee
     if not isinstance(guarantee, Fraction):
+        return
+    if grown.excess() <= _NEGLIGIBLE * (query.given if query.quantity == "epsilon" else guarantee):
         return
     unseen = guarantee * _VISIBLE
     query = replace(query, enough=unseen).unless(lambda _, upper: upper <= unseen)

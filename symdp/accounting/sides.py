@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
+from symdp.accounting.engine.bracket import DeltaBracket
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.search.rounds import Slack, log_of
 from symdp.accounting.engine.solve import Bounds, Solver, floored, larger
@@ -60,7 +61,14 @@ class Query:
 
     def put_to(self, composition: Composition) -> Bounds:
         """The answer for one composition of pairs."""
-        solver = Solver(composition, self.direction, self.digits, self.slack, self.patience)
+        return self.asked_of(self.solver(composition))
+
+    def solver(self, composition: Composition) -> Solver:
+        """A solver for this query, which keeps the curves that it builds."""
+        return Solver(composition, self.direction, self.digits, self.slack, self.patience)
+
+    def asked_of(self, solver: Solver) -> Bounds:
+        """The answer of such a solver."""
         if self.quantity == "delta":
             return solver.delta(self.given, self.enough)
         return solver.epsilon(Fraction(self.given))
@@ -235,18 +243,47 @@ def reached(plan: Plan, query: Query, guarantee: Bounds, best: Bounds = _NOTHING
     return best
 
 
+def _nearly_tight(solver: Solver, query: Query, guarantee: Bounds, excess: Extended) -> Extended | None:
+    """A lower end from the curves of the guarantee itself, if the plan's ``excess`` is too small to show."""
+    hair = Fraction(1, 10 ** (query.digits + _SPARE_DIGITS))
+    if query.quantity == "delta":
+        return guarantee.lower - excess if excess <= hair * guarantee.lower else None
+    if not 0 < guarantee.lower < math.inf:
+        return None
+    epsilon = Fraction(guarantee.lower) * (1 - hair)
+    for side in solver.directions:
+        if side.prover.proof:
+            bracket = DeltaBracket(side.prover, epsilon)
+            bracket.look()
+            if bracket.bounds.lower - excess > query.given:
+                return epsilon
+    return None
+
+
+def _both_sides(plan: Plan, query: Query) -> tuple[Extended, Bounds]:
+    """An attained leak and the guarantee, for a plan that is not tight."""
+    if (excess := plan.excess()) < 1:
+        solver = query.solver(composition_of(plan))
+        guarantee = query.asked_of(solver)
+        if (leak := _nearly_tight(solver, query, guarantee, excess)) is not None:
+            return leak, guarantee
+    else:
+        guarantee = proved(plan, query)
+    patience = math.inf if plan.tight_alone else _PATIENCE
+    query = replace(query, slack=_beside(guarantee.upper), patience=patience)
+    return reached(plan, query, guarantee).lower, guarantee
+
+
 def answer(plan: Plan, query: Query) -> Enclosure:
     """An enclosure of the truth, and with it that of the guarantee if the two may differ."""
     meet = not plan.tight and plan.tight_alone
     working = replace(query, digits=query.digits + _SPARE_DIGITS) if meet else query
-    guarantee = proved(plan, working)
+    leak, guarantee = (None, proved(plan, working)) if plan.tight else _both_sides(plan, working)
     bound = Enclosure.between(guarantee.lower, guarantee.upper, query.digits, guarantee.method)
     bound = replace(bound, errors=guarantee.errors)
-    if plan.tight:
+    if leak is None:
         return bound
-    patience = math.inf if meet else _PATIENCE
-    leak = reached(plan, replace(working, slack=_beside(guarantee.upper), patience=patience), guarantee)
-    both = Enclosure.between(leak.lower, bound.upper, query.digits, bound.method)
+    both = Enclosure.between(leak, bound.upper, query.digits, bound.method)
     # Ends that meet in theory but not here are reported as what they are: a leak and a guarantee.
     if meet and both.digits >= query.digits:
         return replace(both, errors=bound.errors)

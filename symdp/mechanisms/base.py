@@ -116,6 +116,13 @@ class Mechanism(ABC):
         """Whether some mechanism attains each point of the guarantee of this step, run once. Internal."""
         return self.tight
 
+    def excess(self) -> Extended:
+        """How far the delta of ``law`` can be above that of one mechanism of this kind. Internal.
+
+        It holds at every real epsilon, in both directions. So the excesses of a plan's steps add up.
+        """
+        return Fraction(0) if self.tight else math.inf
+
     def moments(self) -> Moments | None:
         """A bound on the Renyi divergences of the step that is below those of ``law``, if any. Internal."""
         return None
@@ -291,6 +298,13 @@ class Plan:
         """Whether every step is tight, so that the plan's epsilon and delta are known exactly."""
         return all(mechanism.tight for steps in (self.steps, self._condensed) for mechanism, _ in steps)
 
+    def excess(self) -> Extended:
+        """How far the delta of the dominating pairs can be above one that is attained. Internal."""
+        excesses = [(mechanism.excess(), count) for mechanism, count in self._condensed]
+        if any(own == math.inf for own, _ in excesses):
+            return math.inf
+        return sum((count * own for own, count in excesses), Fraction(0))
+
     @property
     def alone(self) -> Mechanism | None:
         """The only step, if the plan is one step run once. Internal."""
@@ -364,6 +378,8 @@ Composable: TypeAlias = Mechanism | Plan | HasPlan
 
 def as_plan(part: Composable) -> Plan:
     """The plan of a mechanism, a plan or a privacy record."""
+    if isinstance(part, Plan):
+        return part
     plan = part.repeat(1) if isinstance(part, Mechanism) else getattr(part, "plan", part)
     if not isinstance(plan, Plan):
         raise InputError(

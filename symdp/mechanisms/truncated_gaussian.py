@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from flint import arb
+
 from symdp.accounting.laws.base import ClosedForm, Law
 from symdp.accounting.laws.lattice import noiseless
 from symdp.accounting.laws.moments import OfLaw
@@ -29,7 +31,7 @@ from symdp.mechanisms.gaussian import Gaussian
 from symdp.mechanisms.grouping import GroupLeak, check_fits, displacing, sampled_chances, sampled_gaussian
 from symdp.numeric.balls import ball, bits_for, ends, precision
 from symdp.numeric.digits import to_decimal
-from symdp.numeric.exact import Number, shown, whole
+from symdp.numeric.exact import Extended, Number, shown, whole
 
 MAX_BATCH = 10**8
 MAX_SIZE = 10**15
@@ -42,6 +44,15 @@ _OPPOSITE_NEIGHBOUR = {ADD_REMOVE: None, REPLACE_SPECIAL: 0, REPLACE_ONE: -1}
 _LEAST_DELTA = 1e-40  # The grid of an attained run resolves no rarer outputs than this.
 _RARE = Fraction(1, 10**9)  # For a group, an overflow that is this rare is better added to delta.
 _SPARE_DIGITS = 8  # Rounding a rate must not show in a delta, which magnifies it by about log(1/delta).
+
+
+def truncation_excess(full: arb, unsampled: arb) -> arb:
+    """How far the pair's delta is above an attained one, if the others fill the batch with chance ``full``.
+
+    Both are near the delta of plain Poisson sampling, whose rate is 1 - ``unsampled``.
+    Claim: ``accounting.truncation-excess``.
+    """
+    return full + full / unsampled
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -124,6 +135,12 @@ class TruncatedGaussian(Mechanism):
     @property
     def tight(self) -> bool:
         return not self._overflows or (self.sample_rate == 1 and not self._neighbour_shift)
+
+    def excess(self) -> Extended:
+        if self.tight or self.sample_rate == 1:
+            return super().excess()
+        with precision(bits_for(_SPARE_DIGITS)):
+            return ends(truncation_excess(self._sample.full_batch()[1], ball(1 - self.sample_rate)))[1]
 
     def attained(self, aim: Aim, count: int) -> Sequence[Law | None]:
         """If the other records contribute 0, the step is Poisson's at the chance of being in the batch.

@@ -15,7 +15,7 @@ from symdp.accounting.laws.normal import Normal
 from symdp.accounting.sides import Query
 
 EPSILON, DELTA = Query("epsilon", F(1, 1000), "both", 6), Query("delta", F(1), "both", 6)
-LOOSE = SimpleNamespace(tight=False, tight_alone=False)
+LOOSE = SimpleNamespace(tight=False, tight_alone=False, excess=lambda: math.inf)
 
 
 def both(bounds):
@@ -148,7 +148,7 @@ def test_a_group_attains_what_one_record_does_and_not_its_guarantee(monkeypatch,
 def test_an_answer_runs_from_the_leak_to_the_guarantee(monkeypatch, tight, alone, leak, expected):
     monkeypatch.setattr(sides, "proved", lambda plan, query: between(3, 4))
     monkeypatch.setattr(sides, "reached", lambda plan, query, guarantee: between(leak, 5))
-    found = sides.answer(SimpleNamespace(tight=tight, tight_alone=alone), EPSILON)
+    found = sides.answer(SimpleNamespace(tight=tight, tight_alone=alone, excess=LOOSE.excess), EPSILON)
     assert (*both(found), found.tight, found.bound and both(found.bound)) == expected
 
 

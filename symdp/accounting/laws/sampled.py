@@ -123,10 +123,11 @@ def sampled_law(steps: Sequence[tuple[Law, int]], rate: Fraction) -> Law | None:
 
 def sampled_excess(rate: arb, order: int, excesses: Sequence[arb]) -> arb:
     """M(order - 1) - 1 after sampling, by the binomial theorem. ``excesses[k]`` is M(k - 1) - 1 before it."""
-    terms = (
-        math.comb(order, k) * rate**k * (1 - rate) ** (order - k) * excesses[k] for k in range(2, order + 1)
-    )
-    return sum(terms, arb(0))
+    total, weight, rest = arb(0), order * rate, 1 - rate
+    for k in range(2, order + 1):
+        weight = weight * rate * (order - k + 1) / k
+        total = total * rest + weight * excesses[k]
+    return total
 
 
 def sampled_add_excess(rate: arb, t: arb, chi_square: arb) -> arb:

@@ -1,0 +1,98 @@
+"""Plans that are not tight: the work that is spared must not change what is proved."""
+
+import math
+from fractions import Fraction as F
+
+import mpmath
+import pytest
+from flint import arb
+
+import symdp
+from symdp import Gaussian, TruncatedGaussian
+from symdp.accounting import sides
+from symdp.accounting.engine.composition import Composition
+from symdp.accounting.inner import Inner
+from symdp.accounting.laws.conversion import _chance_above
+from symdp.accounting.laws.finite import pair_law
+from symdp.accounting.laws.sampled import SampledFinite
+from symdp.accounting.sides import Query
+from symdp.numeric.balls import ball, precision
+
+
+@pytest.fixture
+def solved(monkeypatch):
+    """The compositions that get a solver of their own."""
+    seen, solver = [], Query.solver
+    monkeypatch.setattr(Query, "solver", lambda query, own: seen.append(own) or solver(query, own))
+    return seen
+
+
+@pytest.mark.parametrize("relation", ["add-remove", "replace-one"])
+def test_an_overflow_too_rare_to_show_takes_one_solve(solved, relation):
+    plan = TruncatedGaussian(2, "0.01", 10_000, 260, relation=relation).repeat(300)
+    found = symdp.epsilon(plan, "1e-6", digits=10), symdp.delta(plan, "0.5", digits=10)
+    assert len(solved) == 2
+    plain = Gaussian(2, "0.01", relation=relation).repeat(300)
+    truths = symdp.epsilon(plain, "1e-6", digits=20), symdp.delta(plain, "0.5", digits=20)
+    for own, truth in zip(found, truths, strict=True):
+        assert own.lower <= truth.lower <= truth.upper <= own.upper
+        assert own.digits >= 10 and not own.tight
+
+
+@pytest.mark.parametrize(("ask", "given"), [(symdp.epsilon, "1e-6"), (symdp.delta, 1)])
+def test_an_overflow_that_shows_keeps_the_ends_apart(ask, given):
+    """The other record is drawn with chance 0.01, and this one then gets half its rate."""
+    found = ask(TruncatedGaussian(2, "0.01", 2, 1, relation="replace-special").repeat(900), given, digits=8)
+    assert found.lower <= ask(Gaussian(2, "0.00995").repeat(900), given, digits=8).upper < found.bound.lower
+
+
+def test_the_excess_of_a_plan_adds_up_over_its_steps():
+    step = TruncatedGaussian(1, "1/4", 3, 2)  # the two others fill the batch with chance 1/16
+    excess = symdp.compose(step.repeat(3), Gaussian(1)).excess()
+    assert 0 <= excess - 3 * F(1, 16) * (1 + F(4, 3)) < 1e-6
+    assert symdp.compose(step, symdp.ZCDP(1)).excess() == math.inf
+    assert TruncatedGaussian(1, 1, 3, 2, relation="replace-one").excess() == math.inf
+
+
+@pytest.mark.parametrize(("excess", "proved"), [(F(0), True), (F(1, 10**9), False)])
+def test_a_lower_end_from_the_guarantee_leaves_room_for_the_excess(excess, proved):
+    query = Query("epsilon", F(1, 1000), "both", 6)
+    solver = query.solver(Composition([(Gaussian(1).law(), 1)]))
+    guarantee = query.asked_of(solver)
+    leak = sides._nearly_tight(solver, query, guarantee, excess * 100)
+    assert leak == (guarantee.lower * (1 - F(1, 10**8)) if proved else None)
+    query, delta = Query("delta", F(1), "both", 6), sides.Bounds(F(1, 2), F(3, 4), "")
+    assert sides._nearly_tight(solver, query, delta, excess) == F(1, 2) - excess
+    assert sides._nearly_tight(solver, query, delta, F(1, 10**8)) is None
+
+
+@pytest.mark.parametrize("odds", ["1e-6", "30", "1e9"])
+def test_the_balance_of_a_selection_is_found_from_true_points(odds):
+    def delta(x):
+        return mpmath.ncdf(0.25 - 2 * x) - mpmath.exp(x) * mpmath.ncdf(-0.25 - 2 * x)
+
+    with precision(200), mpmath.workdps(200):
+        points = Inner(Gaussian(2).repeat(1)).balance(arb(odds), False)
+        reals = [[mpmath.mpf(own.numerator) / own.denominator for own in point] for point in points]
+        assert all(delta(x) <= y for x, y in reals)
+        best = min(max(x, mpmath.log1p(mpmath.mpf(odds) * y)) for x, y in reals)
+        root = mpmath.findroot(lambda x: x - mpmath.log1p(mpmath.mpf(odds) * delta(x)), best)
+        assert 0 <= best / root - 1 < 1e-9
+
+
+def test_a_ball_is_rounded_up_to_a_chance():
+    with precision(200):
+        assert F(1, 3) < _chance_above(arb(1) / 3) < F(1, 3) + F(1, 10**15)
+        assert _chance_above(arb(0.25, 0.125)) >= 0.375 and _chance_above(arb(10) ** -400) > 0
+        assert _chance_above(arb(2)) == _chance_above(arb.nan()) == 1
+
+
+def test_the_atoms_of_a_sampled_run_are_those_of_its_outcomes():
+    p, q, rate = [F(1, 2), F(1, 3), F(1, 6)], [F(1, 7), F(2, 7), F(4, 7)], F(1, 5)
+    law = SampledFinite(rate, ((pair_law(p, q), 3),))
+    runs = [(p[i] * p[j] * p[k], q[i] * q[j] * q[k]) for i in range(3) for j in range(3) for k in range(3)]
+    for bits in (60, 600):
+        with precision(bits):
+            square = sum(mass * loss.exp() for loss, mass in law.atoms())
+            assert square.overlaps(ball(sum((rate * a + (1 - rate) * b) ** 2 / b for a, b in runs)))
+            assert square.rel_accuracy_bits() > bits - 15
