@@ -1,5 +1,6 @@
 """A warning for a plan whose answer depends on how its data set's size is read."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +34,8 @@ def as_notes() -> Iterator[list[str]]:
 
 def _with_one_more_record(step: Mechanism) -> Mechanism:
     if isinstance(step, TruncatedGaussian) and step.relation == ADD_REMOVE:
-        return changed(step, dataset_size=min(step.dataset_size + 1, MAX_SIZE))
+        roomy = 0 < step.dataset_size < step.max_batch_size
+        return step if roomy else changed(step, dataset_size=min(step.dataset_size + 1, MAX_SIZE))
     if isinstance(step, AroundPlan) and (grown := _grown(step.mechanisms)) is not step.mechanisms:
         return replace(step, mechanisms=grown)  # type: ignore[call-arg]
     return step
@@ -49,6 +51,13 @@ def _grown(plan: Plan) -> Plan:
     return plan if steps == plan.steps else Plan(steps)
 
 
+def _overflow(plan: Plan, grown: Plan) -> Extended:
+    """About the most that growing can add to delta, where the size matters only through rare overflows."""
+    steps = {step for step, _ in grown.steps} - {step for step, _ in plan.steps}
+    rare = all(isinstance(step, TruncatedGaussian) and not step.tight for step in steps)
+    return grown.excess() if rare else math.inf
+
+
 def warn_of_one_more_record(plan: Plan, query: Query, guarantee: Extended | None = None) -> None:
     """Warn if the plan's guarantee would rise visibly, were ``dataset_size`` to count the smaller neighbour.
 
@@ -60,7 +69,7 @@ def warn_of_one_more_record(plan: Plan, query: Query, guarantee: Extended | None
     guarantee = proved(plan, query).upper if guarantee is None else guarantee
     if not isinstance(guarantee, Fraction):
         return
-    if grown.excess() <= _NEGLIGIBLE * (query.given if query.quantity == "epsilon" else guarantee):
+    if _overflow(plan, grown) <= _NEGLIGIBLE * (query.given if query.quantity == "epsilon" else guarantee):
         return
     unseen = guarantee * _VISIBLE
     query = replace(query, enough=unseen).unless(lambda _, upper: upper <= unseen)

@@ -4,12 +4,13 @@ import importlib
 import pkgutil
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 import symdp.mechanisms
 from symdp.mechanisms.base import Mechanism
 
 
-def _descendants(cls: type[Mechanism]) -> Iterator[type[Mechanism]]:
+def _descendants(cls: type) -> Iterator[type[Any]]:
     for child in cls.__subclasses__():
         yield child
         yield from _descendants(child)

@@ -9,7 +9,8 @@ from flint import ctx
 
 from symdp.numeric.balls import precision
 
-Owner, Item = TypeVar("Owner"), TypeVar("Item")
+Owner = TypeVar("Owner")
+Item = TypeVar("Item")
 
 _BITS_STEP = 256  # precisions are rounded up to this, so that one or two of them serve a query
 
@@ -20,7 +21,7 @@ def kept_by_precision(method: Callable[[Owner], Sequence[Item]]) -> Callable[[Ow
     @wraps(method)
     def kept(owner: Owner) -> list[Item]:
         bits = _BITS_STEP * math.ceil(ctx.prec / _BITS_STEP)
-        known: dict[int, Sequence[Item]] = vars(owner).setdefault(f"_kept_{method.__name__}", {})
+        known: dict[int, Sequence[Item]] = owner.__dict__.setdefault(f"_kept_{method.__name__}", {})
         if bits not in known:
             with precision(bits):
                 known[bits] = method(owner)
