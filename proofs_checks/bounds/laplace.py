@@ -53,7 +53,7 @@ def _envelopes() -> Parts:
     ]
     law = Fake(LaplaceLoss, pieces=lambda: ends, density=_DENSITY)
     plain, by_parts, *boxes = traced(
-        lambda own, *rest: own._envelope(*rest),
+        lambda own, tilt, least, most: own._envelope(tilt, most)(least),
         *(law, t, height, mgf),
         range=lambda *_: [n],
         least_bound=lambda bounds: bounds,

@@ -91,7 +91,7 @@ def test_the_envelope_is_above_the_transform_and_falls_nearly_as_far(law):
     ):
         mgf, heights = transform(law, t), (turn + np.linspace(0, 7, 50)) / width
         truth = abs(transform(law, t + 1j * heights)).max()
-        assert least < (mgf - law._envelope(t, turn / width, arb(mgf))) / (mgf - truth) <= 1
+        assert least < (mgf - law._envelope(t, arb(mgf))(turn / width)) / (mgf - truth) <= 1
 
 
 @pytest.mark.parametrize("law", [PLAIN, SAMPLED])

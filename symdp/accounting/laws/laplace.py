@@ -108,32 +108,38 @@ class LaplaceLoss(Skipping):
         return log_sum_exp(np.outer(1 + t, losses) + log_masses)
 
     def log_envelope(self, t: float) -> Callable[[float], float]:
-        log_mgf = float(self.log_mgf(np.array([t]))[0])
+        with precision(_SKETCH_BITS):
+            envelope = self._envelope(t, arb(float(self.log_mgf(np.array([t]))[0])).exp())
 
         def log_bound(height: float) -> float:
             with precision(_SKETCH_BITS):
-                return rough_log(self._envelope(t, height, arb(log_mgf).exp()))
+                return rough_log(envelope(height))
 
         return log_bound
 
     def mgf_envelope(self, t: float, height: float, nats: float) -> arb:
-        return self._envelope(t, height, self.mgf_bound(t, nats))
+        return self._envelope(t, self.mgf_bound(t, nats))(height)
 
-    def _envelope(self, t: float, height: float, mgf: arb) -> arb:
+    def _envelope(self, t: float, mgf: arb) -> Callable[[float], arb]:
         """The atoms never decay. The rest decays by parts, or a box under its density cancels itself."""
         lower, upper = self.pieces()
         start, end = lower.shift(), upper.shift()
         atoms = lower.atom() * (t * start).exp() + upper.atom() * (t * end).exp()
         edges = self.density(start) * (t * start).exp() + self.density(end) * (t * end).exp()
-        bounds = [mgf, atoms + 2 * edges / height]
+        boxes = []
         for halvings in range(0, 24, 2):
             width = (end - start) / 2**halvings
             for left in (start, end - width):
                 # density * e^(-loss/2) falls, and the remaining exponential is monotone.
                 right, power = left + width, arb(t) + 0.5
                 floor = self.density(right) * ((power * left).min(power * right) - right / 2).exp()
-                bounds.append(mgf - floor * width * (1 - sinc_envelope(height * width / 2)))
-        return least_bound(bounds)
+                boxes.append((floor * width, width / 2))
+
+        def bound(height: float) -> arb:
+            cancelled = (mgf - mass * (1 - sinc_envelope(half * height)) for mass, half in boxes)
+            return least_bound([mgf, atoms + 2 * edges / height, *cancelled])
+
+        return bound
 
     def recurrence(self, t: float, nats: float) -> Recurrence:
         """The two atoms recur, and the rest is bounded as for the envelope."""

@@ -97,9 +97,7 @@ class NormalRatio(ClosedForm, Skipping):
         return sketch.log_mgf(t, depth) if sketch.resolved else sketch.log_convexity_bound(t)
 
     def log_envelope(self, t: float) -> Callable[[float], float]:
-        level = self._sketch.envelopes(t).expected
-        with precision(_SKETCH_BITS):
-            stairs = self._stair_envelopes(t)
+        level, stairs = self._sketch.envelopes(t).expected, self._stair_envelopes(t)
 
         def expected(height: float) -> float:
             with precision(_SKETCH_BITS):
@@ -225,10 +223,23 @@ class NormalRatio(ClosedForm, Skipping):
             for span in spans
         ]
         climb = self._route.box, stairs
-        return split_at(self.mixtures(), t, mgf, cuts, height, climb)
+        split = split_at(self.mixtures(), t, mgf, cuts, height, climb)
+        if any(stairs) and not (split.near(t) + split.far(0.0)).is_finite():
+            return split_at(self.mixtures(), t, mgf, cuts, height)
+        return split
 
     def _stair_envelopes(self, t: float) -> list[Callable[[float], arb]]:
         """Envelopes from paths that pass the lowest zeros, if those are low. The crowd stays on the axis."""
+        if t not in self._stairs:
+            with precision(_SKETCH_BITS):
+                self._stairs[t] = self._new_stair_envelopes(t)
+        return self._stairs[t]
+
+    @cached_property
+    def _stairs(self) -> dict[float, list[Callable[[float], arb]]]:
+        return {}
+
+    def _new_stair_envelopes(self, t: float) -> list[Callable[[float], arb]]:
         if self._sketch.reach < _LOW_ZEROS or not self._sketch.resolved:
             return []
         if crowded_loss(*self.mixtures()) is None or math.isnan(self._route.crowd[0]):
