@@ -305,9 +305,11 @@ class Search:
             if futile or (final and not _worth_another_look(crossing, window, level - goal)):
                 break
             # A curve that missed its goal is taken to miss the next one by as much.
-            gain = self._nats_to_gain(crossing, level - goal)
-            goal = min(goal - _LEAST_GAIN, min(goal, rough_log(blur)) - gain)
+            reached = min(goal, rough_log(blur))
+            goal = min(goal - _LEAST_GAIN, reached - self._nats_to_gain(crossing, level - goal))
             window = crossing.lower, Fraction(min(crossing.upper, window[1] + stride))
+            need = replace(self._whole(clipped(window, crossing), level, slope), goal=goal)
+            goal = planner.next_goal(self.composition, need, reached, self._limit)
 
     def _whole(self, window: Window, level: float, slope: float) -> Need:
         """What should give all the digits. A relative error in delta moves epsilon by that much over t
