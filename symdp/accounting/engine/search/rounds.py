@@ -53,7 +53,8 @@ _ONE_STEP_REACH = 4  # one step's delta is taken for the level, unless it has th
 # The search for epsilon.
 _CHECK_NATS = 5  # a look at whether the second direction is below the first
 _LOCATING_NATS = 6.0  # a look that finds where the crossing is, and how steep the curve is there
-_STEEPNESS_MARGIN = 0.5  # nats
+_WINDOW_STEEPNESS = 1  # log delta falls by about exp(1) over a first window
+_FLAT_STEEPNESS = -1  # nats, where that window is too wide to tell
 _STRIDE_RISE = 3  # a window that missed is followed by one this many times as wide
 _OVERSHOOT = 2  # or this many times the distance that the curve's slope tells
 _START_STRIDE = Fraction(1, 1000)  # of a window that begins as a point
@@ -315,7 +316,9 @@ class Search:
         """What should give all the digits. A relative error in delta moves epsilon by that much over t
         epsilon, which the width of a first window tells."""
         low, high = window
-        steepness = max(log_of(low / (high - low)) - _STEEPNESS_MARGIN, -1) if low < high else -1
+        steepness = (
+            log_of(low / (high - low)) + _WINDOW_STEEPNESS if low < high < 2 * low else _FLAT_STEEPNESS
+        )
         return self._for_both(Need(self.add, low, high, level, slope - self.nats + steepness))
 
     def _for_both(self, need: Need) -> Need:
