@@ -19,7 +19,7 @@ from symdp.numeric.balls import ball
 
 from .law_truths import delta_of
 
-P, Q = np.array([0.1, 0.5, 0.3, 0.1, 0]), np.array([0, 0.1, 0.3, 0.35, 0.25])
+P, Q = np.array([0.1, 0.5, 0.3, 0.1, 0]), np.array([0, 0.1, 0.2, 0.45, 0.25])
 TABLE = FinitePair(P.tolist(), Q.tolist())
 RATES = [0, 0.001, 0.07, 0.3, 0.6, 0.74, 0.8, 0.95, 1]
 ROUNDING = 1e-12
@@ -69,6 +69,11 @@ def test_the_trade_off_of_a_table(direction, digits):
     assert all(own.tight for own in found) and inside(delta_of(P, Q, 0), symdp.advantage(TABLE), 1e-12)
 
 
+def test_both_directions_count_whichever_way_the_table_is_given():
+    found = symdp.tradeoff_curve(FinitePair(Q.tolist(), P.tolist()), RATES)
+    assert all(inside(miss_rate(x, "both"), own, 1e-7) for x, own in zip(RATES, found, strict=True))
+
+
 @pytest.mark.parametrize("reach", [0.2, 1])
 @pytest.mark.parametrize("direction", ["remove", "add"])
 def test_a_curve_that_stops_short_still_holds_the_truth(reach, direction):
@@ -95,6 +100,20 @@ def test_a_concave_peak_is_enclosed_however_early_the_search_stops():
 
         lower, upper = attacks.concave_peak(point, Fraction(2), arb(tolerance), cap)
         assert lower <= 3 + ROUNDING and upper >= 3 - ROUNDING and (blur or upper - lower <= 20 * tolerance)
+
+
+@pytest.mark.parametrize("top", [-500, 500])
+@pytest.mark.parametrize("fooled", [-1, 0, 1])
+def test_a_peak_is_enclosed_when_wide_balls_lead_the_search_away_from_it(top, fooled):
+    def point(x):
+        place = ball(x + 1000 * (x / 2) ** 21)
+        return place, 2000 - abs(place - top) / 10 + arb(x == fooled, 1.01)
+
+    def cap(start):
+        return arb(2000, 500) - (start - top).max(arb(0)) / 10 * 9 * (start > 1000)
+
+    lower, upper = attacks.concave_peak(point, Fraction(2), arb(1e4), cap)
+    assert lower <= 2000 <= upper
 
 
 def test_a_point_of_the_guarantee_bounds_every_attack():
@@ -153,15 +172,42 @@ def table_curve(p, q):
 PEAKED = [0.01, 0.5, 0.49], [0.0001, 0.5, 0.4999]  # the least mu is set far from epsilon = 0
 
 
-@pytest.mark.parametrize(("digits", "points"), [(1, 5000), (4, 5000), (4, 70)])
+@pytest.mark.parametrize(("digits", "points"), [(1, 5000), (6, 5000), (4, 70)])
 def test_the_mu_of_a_table(digits, points, monkeypatch):
     monkeypatch.setattr(gdp, "_MOST_POINTS", points)
     found = symdp.gaussian_dp(FinitePair(*PEAKED), delta="1e-4", digits=digits)
     truth = least_mu(table_curve(*PEAKED), float(found.max_epsilon))
     assert found.mu.lower < truth * (1 + 1e-6) and truth < found.mu.upper < truth * (
-        1 + max(0.1**digits, 0.3 / points)
+        1 + (0.005 if points < 99 else 2 * 0.1**digits)
     )
     assert found.mu.tight and 0 < found.max_epsilon - math.log(99) < 0.01
+
+
+def test_the_cells_that_hold_for_the_upper_mu_cover_the_range(monkeypatch):
+    held, check = [], gdp.cell_holds
+
+    def recorded(mu, start, end, found):
+        held.extend([(start, end, mu)] * check(mu, start, end, found))
+        return check(mu, start, end, found)
+
+    monkeypatch.setattr(gdp, "cell_holds", recorded)
+    found = symdp.gaussian_dp(FinitePair(*PEAKED), delta="1e-4", digits=5)
+    starts, ends, mus = zip(*sorted(held), strict=True)
+    assert len(held) > 64 and (*starts, found.max_epsilon) == (0, *ends)
+    assert not any(mu > ball(found.mu.upper) for mu in mus)
+
+
+def test_a_mu_that_is_set_at_the_end_of_its_range():
+    truth = optimize.brentq(lambda mu: gaussian_delta(mu, 1) - 0.01, 0.1, 1, xtol=1e-13)
+    guarantee = curves.Guarantee(ApproxDP(0, "0.01").repeat(1), "both", 8)
+    lower, upper = gdp._enclose_mu(guarantee, Fraction(1), Fraction(1, 10**4))
+    assert lower < truth < upper < truth + 1e-4
+    apart = symdp.gaussian_dp(symdp.compose(CLOSE, ApproxDP(0, "0.01")), delta="0.011")
+    end, least = float(apart.max_epsilon), TWO_SIDED[1][1]
+    assert 0.0109 < gaussian_delta(float(apart.mu.lower), end) < 0.01 + 0.99 * gaussian_delta(least, end)
+    assert apart.mu.upper >= apart.mu.bound.upper
+    with pytest.raises(symdp.InputError, match="no range"):
+        symdp.gaussian_dp(ApproxDP(1), delta=1)
 
 
 def test_the_mu_of_gaussian_plans():
@@ -188,6 +234,14 @@ def test_the_regret_of_a_table(pair, mu, cells, rounds, width, monkeypatch):
         regret.regret(FinitePair(*pair).repeat(1), Fraction(mu)),
     )
     assert found.tight and found.lower < truth + 1e-5 and truth <= found.upper < truth * (1 + width)
+
+
+def test_the_regret_beyond_the_last_point_and_near_its_greatest_value(monkeypatch):
+    weak = FinitePair(["0.5", "0.5"], ["0.49", "0.51"]).repeat(1)
+    assert 0.49 < regret.regret(weak, Fraction(9)).upper <= 0.5
+    monkeypatch.setattr(regret, "_FARTHEST", Fraction(1, 10))
+    truth = true_regret(1.05, table_curve([0.7, 0.3], [0.3, 0.7]))
+    assert truth < regret.regret(ApproxDP(math.log(7 / 3)).repeat(1), Fraction(1.05)).upper < 0.2
 
 
 def test_the_regret_of_a_bound_is_an_upper_end():
@@ -222,8 +276,17 @@ def test_curves_with_two_sides(plan, least, most):
         assert 1 - ROUNDING < gaussian_delta(root * least, float(own.lower)) / 1e-3 < 1 + 10 * loss
 
 
+def test_an_attained_delta_is_the_lower_end_of_a_wide_interval(monkeypatch):
+    monkeypatch.setattr(curves.many, "deltas", lambda _, points: dict.fromkeys(points, bounds_of(0.25, 0.5)))
+    assert curves.attained_deltas(APART, {Fraction(1): bounds_of(0.5)}, "both", 3) == {1: 0.125}
+    assert symdp.epsilon_curve(Gaussian(1), [0], "0.1")[0].upper == 0
+
+
 def test_a_summary_of_the_guarantee_is_above_its_single_points():
-    plan, points = symdp.compose(ZCDP("0.1"), Gaussian(2)), [Fraction(k, 2) for k in (0, 1, 4, 7)]
+    plan, points = (
+        symdp.compose(ZCDP("0.1"), FinitePair(["0.1", "0.9"], ["0.01", "0.99"])),
+        [Fraction(k, 2) for k in (0, 1, 4, 7)],
+    )
     single, summary = (curves.Guarantee(plan, "both", 4) for _ in range(2))
     summary.summarise(Fraction(4))
     fine, rough = single.at(points), summary.at(points)

@@ -20,6 +20,8 @@ from symdp import (
 )
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.solve import Solver
+from symdp.mechanisms import shuffled_gaussian
+from symdp.mechanisms.correlated import trees
 from symdp.mechanisms.matrix_gaussian import _root
 from symdp.mechanisms.truncated_gaussian import changed
 
@@ -140,6 +142,10 @@ def test_the_chance_of_being_in_a_capped_batch_is_rounded_down():
     """It is (1 - (2/3)^3)/3 = 19/81."""
     rate = attained(TruncatedGaussian(1, "1/3", 3, 1))[-1].parts[1][0]
     assert Fraction(19, 81) - Fraction(1, 10**12) < rate < Fraction(19, 81)
+    # A ball around 0.255 reaches above it.
+    assert attained(TruncatedGaussian(1, Fraction(3, 10) - Fraction(1, 10**90), 2, 1))[-1].parts[1][
+        0
+    ] < Fraction("0.255")
 
 
 @each_relation
@@ -216,6 +222,23 @@ def test_a_shuffle(relation, twice):
     assert ShuffledGaussian(5, 2) == ShuffledGaussian(5, 2, 1, relation=ZEROED)
 
 
+@pytest.mark.parametrize(
+    ("relation", "direction", "runs"),
+    [
+        (ZEROED, "remove", {(2, 1, False)}),
+        (ZEROED, "add", {(2, 1, False), (1, 0, True)}),
+        (REPLACED, "remove", {(2, 0, False)}),
+        (REPLACED, "add", {(2, 0, False), (2, 0, True)}),
+    ],
+)
+def test_the_runs_that_a_shuffle_attains_have_clipped_gradients(relation, direction, runs, monkeypatch):
+    """A batch stands out by the gradient of its record less that of the others, each from -1 to 1."""
+    monkeypatch.setattr(shuffled_gaussian, "attained_by", lambda epoch, *_: [epoch])
+    epochs = attained(ShuffledGaussian(5, 3, 4, relation=relation), direction)[:-1]
+    assert {(*own.multiples, own.swapped) for own in epochs} == runs
+    assert {(own.variance, own.batches) for own in epochs} == {(Fraction(4, 25), 3)}
+
+
 @each_relation
 def test_one_release_of_correlated_noise(relation):
     """A leaf of a tree over 4 steps is under 3 nodes, and the first column of this matrix has the norm 5."""
@@ -231,9 +254,16 @@ def test_one_release_of_correlated_noise(relation):
     )
 
 
-def test_a_sensitivity_that_is_known_between_two_numbers():
-    step = MatrixGaussian(5, [[1, 1, 0], [1, 0, 1], [0, 1, -1]], participations=3)
-    lower, upper = (float(own) ** 0.5 / 5 for own in step.squared_sensitivity)
+@pytest.mark.parametrize(
+    "step",
+    [MatrixGaussian(5, [[1, 1, 0], [1, 0, 1], [0, 1, -1]], participations=3), TreeAggregation(9, 24, 8, 3)],
+)
+def test_a_sensitivity_that_is_known_between_two_numbers(step, monkeypatch):
+    monkeypatch.setattr(trees, "MOST_WORK", 0)
+    monkeypatch.setattr(
+        "symdp.mechanisms.tree_aggregation.tree_sensitivity", trees.tree_sensitivity.__wrapped__
+    )
+    lower, upper = (float(own) ** 0.5 / step.noise_multiplier for own in step.squared_sensitivity)
     assert lower < upper and not step.tight and not Group(step, 2).tight
     for own, size in ((step, 1), (Group(step, 2), 2)):
         assert same(own.law(), of_shift(size * upper)) and all_same(attained(own), [of_shift(size * lower)])
@@ -269,7 +299,27 @@ def test_an_irrational_norm_is_rounded_each_way(parts, size):
         assert step.law().steps[0][0].parts[1][1] > 2 and attained(step)[0].steps[0][0].variance < 2
 
 
-@pytest.mark.parametrize("square", [Fraction(2), Fraction(7, 10**90), Fraction(10**91, 3), Fraction(9, 5)])
+@pytest.mark.parametrize("parts", [1, 2])
+def test_a_group_is_covered_for_the_longest_column(parts):
+    step = MatrixGaussian(1, np.diag([1, 3, 1, 1, 0]), min_separation=parts, dataset_size=20, batch_size=1)
+    law = Group(step, 2).law().steps[0][0]
+    assert law.variance == 9 if parts == 1 else 18 < law.parts[1][1] ** 2 < 18.001
+    for sizes in ({"dataset_size": 20}, {"batch_size": 1}):
+        with pytest.raises(symdp.InputError, match="need both"):
+            MatrixGaussian(1, [[1]], **sizes)
+
+
+@pytest.mark.parametrize(
+    "square",
+    [
+        2 - Fraction(1, 10**200),
+        4 - Fraction(1, 10**200),
+        Fraction(2),
+        Fraction(7, 10**90),
+        Fraction(10**91, 3),
+        Fraction(9, 5),
+    ],
+)
 def test_a_root_is_rounded_to_the_side_asked(square):
     assert square * (1 - Fraction(1, 10**58)) < _root(square, False) ** 2 < square < _root(square, True) ** 2
     assert _root(square**2, True) == _root(square**2, False) == square

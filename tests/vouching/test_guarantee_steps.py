@@ -43,6 +43,7 @@ def divergence(p, q, order):
 def test_gaussian_dp(mu, rate):
     assert is_exactly(GDP(mu, rate), of_counts(binomial(1, rate), mu))
     assert is_exactly(Group(GDP(mu, rate), 3), of_counts(binomial(3, rate), mu))
+    assert GDP(mu, "0.3").stands_for() == PoissonSampled(GDP(mu), "0.3").repeat(1)
     assert GDP(mu) == GDP(mu, 1) and GDP(mu).tight_alone
 
 
@@ -67,7 +68,8 @@ def test_renyi():
     assert step.converted and not step.tight and not RenyiDP([2], [1], "0.5").converted
     assert [renyi(step.moments(), order) for order in (2, 5, 9, 10)] == pytest.approx([0.2, 0.4, 3, math.inf])
     assert same(attained(step)[-1], of_shift(0.4)) and all_same(attained(Group(step, 3)), [of_shift(1.2)])
-    for values, truth in (([0, 1], NOTHING), (["inf", "inf"], EVERYTHING)):
+    assert RenyiDP([2], [1]).converted
+    for values, truth in (([0, 2], NOTHING), (["inf", "inf"], EVERYTHING)):
         assert is_exactly(RenyiDP([2, 3], values), truth) and is_exactly(
             Group(RenyiDP([2, 3], values), 2), truth
         )
@@ -136,6 +138,7 @@ def test_relations_do_not_mix():
         Group(Gaussian(1), 2, relation=ZEROED)
     assert Group(Gaussian(1), 2, relation=REMOVED).relation == Group(Gaussian(1), 2).relation == REMOVED
     assert Group(GDP(1), 2).relation is None and Group(GDP(1), 2, relation=ZEROED).relation == ZEROED
+    assert Group([GDP(1), Gaussian(1, relation=ZEROED)], 2).relation == ZEROED
     turned = Group(FinitePair(P, Q, relation=REPLACED), 2)
     assert Group(FinitePair(P, Q), 2, relation=REPLACED) == turned
     assert not compose(Group(FinitePair(P, Q), 2), Gaussian(1, relation=REPLACED)).tight
@@ -146,6 +149,10 @@ def test_a_plan_is_tight_only_if_all_its_steps_are():
     assert not (mixed.tight or mixed.tight_alone or mixed.alone or ZCDP(1).repeat(2).tight_alone)
     assert ZCDP(1).repeat(1).tight_alone and ZCDP(1).repeat(1).alone == ZCDP(1)
     assert not symdp.ShuffledGaussian(1, 5).repeat(1).tight_alone
+
+
+def test_a_long_schedule_is_condensed():
+    assert len(compose(*(Gaussian(k, "0.1") for k in range(1, 60))).condensed()) == 1
 
 
 def test_groups_of_groups_and_of_plans():

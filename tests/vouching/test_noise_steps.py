@@ -101,6 +101,15 @@ def test_mixture(relation, shifts, chances):
     )
 
 
+def test_only_a_sampled_gaussian_has_the_law_of_one():
+    assert GaussianMixture(2, [0, 1], ["0.7", "0.3"]).law() == Gaussian(2, "0.3").law()
+    for shifts, chances in (([1, 2], [0.5, 0.5]), ([0, 1, 2], [0.5, 0.25, 0.25])):
+        assert not isinstance(GaussianMixture(2, shifts, chances).law(), type(Gaussian(2, "0.3").law()))
+    for shifts in (1, "01", []):
+        with pytest.raises(symdp.InputError, match="must be a list"):
+            GaussianMixture(2, shifts, [0.5, 0.5])
+
+
 def test_chances_that_nearly_add_up_are_rescaled_and_others_refused():
     assert GaussianMixture(1, [0, 1, 2], ["0.3333333333"] * 3).probabilities == (Fraction(1, 3),) * 3
     assert symdp.FinitePair(["0.3333333333"] * 3, [1, 0, 0]).p == (Fraction(1, 3),) * 3
@@ -171,7 +180,7 @@ def test_randomized_response(relation, buckets, noise):
     assert RandomizedResponse(noise) == RandomizedResponse(noise, 2, relation=REPLACED)
 
 
-@pytest.mark.parametrize("epsilon", [0, 0.7])
+@pytest.mark.parametrize("epsilon", [0, 0.7, 1])
 @pytest.mark.parametrize("delta", [0, 0.1, 1])
 def test_the_worst_approximate_step(epsilon, delta):
     p = np.array([delta, *((1 - delta) * stats.logistic.cdf([epsilon, -epsilon])), 0])
@@ -194,6 +203,10 @@ def test_a_group_of_approximate_steps_is_a_walk(rate, delta):
     assert same(group.law(), truth, 1e-4) and same(attained(group)[0], truth, 1e-4)
     assert group.tight == (rate == 0 or (rate, delta) == (1, 0))
     assert is_exactly(Group(ApproxDP(0, 0, rate), 2), NOTHING)
+
+
+def test_an_honest_report_gives_either_record_away():
+    assert RandomizedResponse(0).law().escape == (1, 1)
 
 
 def test_the_two_sides_of_such_a_group_are_in_order():
