@@ -72,8 +72,7 @@ def warn_of_one_more_record(plan: Plan, query: Query, guarantee: Extended | None
     if _overflow(plan, grown) <= _NEGLIGIBLE * (query.given if query.quantity == "epsilon" else guarantee):
         return
     unseen = guarantee * _VISIBLE
-    query = replace(query, enough=unseen).unless(lambda _, upper: upper <= unseen)
-    if (other := proved(grown, query)).lower <= unseen:
+    if (other := proved(grown, query.if_above(unseen))).lower <= unseen:
         return
     given = f"{'delta' if query.quantity == 'epsilon' else 'epsilon'} = {exact_text(query.given)}"
     message = (

@@ -18,6 +18,7 @@ from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from symdp.accounting.engine.bracket import DeltaBracket
 from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.search.floors import log_floor
 from symdp.accounting.engine.search.rounds import Slack, log_of
 from symdp.accounting.engine.solve import Bounds, Solver, floored, larger
 from symdp.accounting.laws.base import Law
@@ -37,7 +38,7 @@ _RANKING_DEPTHS = (30, 300, 3000)  # powers of ten below the guarantee; the cost
 _APART_DIGITS = 12  # of a lower end that stays apart from the guarantee, however many digits it has
 _GAP_SHARE = Fraction(1, 100)  # of its distance from the guarantee, that a lower end may fall short by
 _ROUGH = Fraction(1, 10**4)  # of a value that is far from the guarantee; a first look usually gives this
-_PATIENCE = 1.0  # modelled seconds for the last digits of a lower end, which the user did not ask for
+_PATIENCE = 0.5  # modelled seconds for the last digits of a lower end, which the user did not ask for
 _NEARLY = Fraction(9, 10)  # of its guarantee: a group that attains this much need not try one record
 _SPARE_DIGITS = 2  # so that two ends which meet in theory have the digits together
 _NOTHING = Bounds(Fraction(0), Fraction(0), "")
@@ -73,11 +74,21 @@ class Query:
             return solver.delta(self.given, self.enough)
         return solver.epsilon(Fraction(self.given))
 
-    def unless(self, beaten: Callable[[Extended, Extended], bool]) -> "Query":
-        """The same, but any two ends will do that show the answer to be ``beaten``."""
+    def point(self, value: Extended) -> tuple[Extended, Extended]:
+        """Epsilon and delta, if the answer has this value."""
+        return (self.given, value) if self.quantity == "delta" else (value, self.given)
 
+    def if_above(self, least: Extended) -> "Query":
+        """The same, for an answer that is of use only if it exceeds ``least``."""
+        return replace(self._unless(lambda _, upper: upper <= least), enough=max(self.enough, least))
+
+    def if_below(self, most: Extended) -> "Query":
+        """The same, for an answer that is of use only if it is less than ``most``."""
+        return self._unless(lambda lower, _: most <= lower)
+
+    def _unless(self, useless: Callable[[Extended, Extended], bool]) -> "Query":
         def slack(lower: Extended, upper: Extended) -> Extended:
-            return math.inf if beaten(lower, upper) else self.slack(lower, upper) if self.slack else 0
+            return math.inf if useless(lower, upper) else self.slack(lower, upper) if self.slack else 0
 
         return replace(self, slack=slack)
 
@@ -167,11 +178,22 @@ def proved(plan: Plan, query: Query, pair: Bounds | None = None, renyi: Bounds |
         pools = pools if query.direction == "add" else []
     # With every step in it, a pool's pair is drawn above the Renyi route.
     for pool in (pool for pool in pools if len(pool) < len(steps)):
-        if found and min(own.upper for own in found) <= query.enough:
-            return replace(_least(found), lower=Fraction(0))
-        rival = query.unless(lambda lower, _: any(own.upper <= lower for own in found)) if found else query
-        found.append(rival.put_to(_pairs(steps, pool)))
+        if not found:
+            found.append(query.put_to(_pairs(steps, pool)))
+        elif (least := _least(found)).upper <= query.enough:
+            return replace(least, lower=Fraction(0))
+        elif not _far_above(composition := _pairs(steps, pool), query, least.upper):
+            found.append(query.if_below(least.upper).put_to(composition))
     return _least(found)
+
+
+def _far_above(composition: Composition, query: Query, rival: Extended) -> bool:
+    """Whether floats alone show that the answer exceeds the ``rival``."""
+    epsilon, delta = query.point(rival)
+    return epsilon < FARTHEST and any(
+        log_floor(composition, add, float(epsilon)) > log_of(delta)
+        for add in query.directions(composition.symmetric)
+    )
 
 
 def _least(found: Sequence[Bounds]) -> Bounds:
@@ -209,21 +231,18 @@ def _greatest(compositions: Iterable[Composition], query: Query, guarantee: Boun
     for floor in (*(guarantee.upper / 10**depth for depth in depths), Fraction(0)):
         found = best
         for composition in distinct:
-            own = replace(query, enough=max(floor, query.enough, found.lower))
-            found = larger(found, _above(found.lower, own).put_to(composition))
+            least = max(floor, found.lower)
+            found = larger(found, (query.if_above(least) if least else query).put_to(composition))
         if found.lower >= floor:
             break
     return found
 
 
-def _above(least: Extended, query: Query) -> Query:
-    """The query for a value that is of use only if it exceeds ``least``."""
-    return query.unless(lambda _, upper: upper <= least) if least else query
-
-
 def _beside(guarantee: Extended) -> Slack:
     """The slack of a lower end. It shrinks with the gap, so ends that can meet still do."""
-    return lambda lower, upper: min(max(guarantee - upper, 0) * _GAP_SHARE, lower * _ROUGH)
+    return lambda lower, upper: (
+        min((guarantee - upper) * _GAP_SHARE, lower * _ROUGH) if upper < guarantee else 0
+    )
 
 
 def reached(plan: Plan, query: Query, guarantee: Bounds, best: Bounds = _NOTHING) -> Bounds:
@@ -231,13 +250,18 @@ def reached(plan: Plan, query: Query, guarantee: Bounds, best: Bounds = _NOTHING
 
     A caller may know one already, and give it as ``best``.
     """
-    point = (query.given, guarantee.upper) if query.quantity == "delta" else (guarantee.upper, query.given)
     query = query if plan.tight_alone else replace(query, digits=min(query.digits, _APART_DIGITS))
-    aim = Aim(*point, query.direction, query.digits, plan, query.quantity)
+    aim = Aim(*query.point(guarantee.upper), query.direction, query.digits, plan, query.quantity)
     best = _greatest(attained_compositions(plan, aim), query, guarantee, best)
     # One record is a group too, and its own guarantee is the best aim for what it attains.
     if best.lower < _NEARLY * guarantee.upper and (single := ungrouped(plan)) != plan:
-        own = proved(single, _above(best.lower, replace(query, enough=max(query.enough, best.lower))))
+        # An aim need not be the least guarantee, whose pairs may take long to draw.
+        by_moments = not single.alone and any(step.moments() for step, _ in single.condensed())
+        own = (
+            _by_moments(moments_of(single), query)
+            if by_moments
+            else proved(single, query.if_above(best.lower))
+        )
         if own.upper > best.lower:
             best = larger(best, own) if single.tight else reached(single, query, own, best)
     return best

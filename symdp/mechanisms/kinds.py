@@ -11,6 +11,7 @@ from symdp.mechanisms.base import Mechanism
 
 
 def _descendants(cls: type) -> Iterator[type[Any]]:
+    child: type
     for child in cls.__subclasses__():
         yield child
         yield from _descendants(child)

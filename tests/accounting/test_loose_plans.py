@@ -11,6 +11,7 @@ import symdp
 from symdp import Gaussian, TruncatedGaussian
 from symdp.accounting import sides
 from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.search.floors import log_floor
 from symdp.accounting.inner import Inner
 from symdp.accounting.laws.conversion import _chance_above
 from symdp.accounting.laws.finite import pair_law
@@ -96,3 +97,23 @@ def test_the_atoms_of_a_sampled_run_are_those_of_its_outcomes():
             square = sum(mass * loss.exp() for loss, mass in law.atoms())
             assert square.overlaps(ball(sum((rate * a + (1 - rate) * b) ** 2 / b for a, b in runs)))
             assert square.rel_accuracy_bits() > bits - 15
+
+
+@pytest.mark.parametrize("add", [False, True])
+@pytest.mark.parametrize(
+    "plan", [Gaussian("0.01"), Gaussian(1, "0.1").repeat(3000), symdp.ApproxDP("0.5", "1e-30").repeat(400)]
+)
+def test_the_floor_is_under_delta_and_of_use(plan, add):
+    direction, composition = "add" if add else "remove", sides.composition_of(plan)
+    epsilon = float(symdp.epsilon(plan, "1e-9", digits=4, direction=direction).upper)
+    assert log_floor(composition, add, epsilon) < math.log(1e-9) < log_floor(composition, add, epsilon / 2)
+
+
+def test_a_route_that_is_far_above_another_is_not_solved(solved):
+    plan, query = (
+        symdp.compose(symdp.BoundedRange(1), Gaussian("0.1")),
+        Query("epsilon", F("1e-9"), "both", 6),
+    )
+    rival = sides.Bounds(F(40), F(40), "")
+    assert sides.proved(plan, query, renyi=rival) == rival and not solved
+    assert 100 < sides.proved(plan, query, renyi=sides.Bounds(F(120), F(120), "")).upper < 120

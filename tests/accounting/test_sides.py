@@ -125,7 +125,7 @@ def test_the_greatest_attained_leak_is_taken(monkeypatch, query, point):
 
 @pytest.mark.parametrize(("tight", "lower"), [(True, 6), (False, 2)])
 def test_a_group_attains_what_one_record_does_and_not_its_guarantee(monkeypatch, tight, lower):
-    single = SimpleNamespace(tight=tight, tight_alone=False, own=True)
+    single = SimpleNamespace(tight=tight, tight_alone=False, alone=True)
     monkeypatch.setattr(sides, "ungrouped", lambda plan: single)
     monkeypatch.setattr(
         sides, "attained_compositions", lambda plan, aim: [leaking(2 if plan is single else 1)]
