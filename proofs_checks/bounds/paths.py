@@ -207,11 +207,11 @@ def _stairs() -> Parts:
         return _GROWTH(*ys), _DECAY(*ys)
 
     def far(*given: Any) -> Any:
-        return ratio_split.stairs_bound(*given)(h)
+        return ratio_split.Staircase(*given[:-1]).far(given[-1])(h)
 
     integrand = {"bounds": bounds, "density": {"crude_mass": lambda start, end, step: _MASS(start, step)}}
     boxer = lambda *corners: boxes.Box(0, 0, 0, 0, ((0, 0), (0, 0)))  # noqa: E731
-    (path,) = paths(far, integrand, boxer, ([0.0, 5.0, 9.0], [1.0, 3.0]))
+    (path,) = paths(far, integrand, boxer, peak, ([0.0, 5.0, 9.0], [1.0, 3.0]))
     return {"bound": path.result, "rooms": rooms(path)}
 
 
@@ -233,7 +233,8 @@ _DECAY = sympy.Function("D", real=True)
     },
 )
 def stairs(found: Parts) -> Check:
-    parts = [(_MASS(0, 0), 1, 1), (_MASS(5, 0), 3, 3), (2 * _MASS(5, 1), 1, 3)]
+    # A tread has at most its crude mass, and at most that of the whole axis.
+    parts = [(Min(_MASS(0, 0), peak), 1, 1), (Min(_MASS(5, 0), peak), 3, 3), (2 * _MASS(5, 1), 1, 3)]
     return AllOf(
         Identity(found["bound"], sum(own * _GROWTH(*ys) * exp(-h * _DECAY(*ys)) for own, *ys in parts)),
         tested(found["rooms"], *(_DECAY(*ys) for _, *ys in parts)),

@@ -137,7 +137,7 @@ def test_an_envelope_on_stairs_holds_and_decays(law, t):
 @pytest.mark.parametrize("law", [GROUP, MIRRORED], ids=["group", "mirrored"])
 def test_the_far_part_on_stairs_bounds_the_integral_along_them(law):
     t, (xs, ys) = 0.125, law._route.stairs(0.125, (5.0, math.inf), 1.5)
-    far = ratio_split.stairs_bound(Boxes(law.mixtures(), t), law._route.box, (xs, ys))
+    far = law._staircase(t).far((xs, ys))
     corners = [complex(min(x, 30), y) for y, *ends in zip(ys, xs, xs[1:], strict=False) for x in ends]
     path = np.concatenate(
         [[5.0], *(np.linspace(*own, 2000) for own in zip([5, *corners], corners, strict=False))]
@@ -164,11 +164,11 @@ def test_an_envelope_holds_where_the_unmoved_normals_never_lead(mirrored, rest):
 
 
 def test_stairs_that_cross_a_zero_or_the_crowd_are_refused():
-    integrand, boxer = Boxes(GROUP.mixtures(), 0.125), GROUP._route.box
+    staircase = GROUP._staircase(0.125)
     for stairs in ([5.0, math.inf], [1.5]), ([-2.0, 1.0], [1.0]):
-        assert not ratio_split.stairs_bound(integrand, boxer, stairs)(1.0).is_finite()
-    assert ratio_split._rise_to_stairs(integrand, boxer, 5.0, 1.5)[0] > 0.9
-    assert not ratio_split._rise_to_stairs(integrand, boxer, 1.0, 0.9)[0].is_finite()
+        assert not staircase.far(stairs)(1.0).is_finite()
+    assert staircase.rise(5.0, 1.5)[0] > 0.9
+    assert not staircase.rise(1.0, 0.9)[0].is_finite()
 
 
 @pytest.mark.parametrize(
@@ -183,7 +183,9 @@ def test_stairs_that_cross_a_zero_or_the_crowd_are_refused():
 )
 def test_a_split_needs_an_unbroken_path(cuts, stairs):
     with pytest.raises(ValueError, match="cut"):
-        ratio_split.split_at(GROUP.mixtures(), 0.0, arb(1), cuts, 0.1, (GROUP._route.box, [None, stairs]))
+        ratio_split.split_at(
+            GROUP.mixtures(), 0.0, arb(1), cuts, 0.1, (GROUP._staircase(0.0), [None, stairs])
+        )
 
 
 def test_ten_digits_for_a_mixture_with_very_little_noise():

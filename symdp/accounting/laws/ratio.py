@@ -24,14 +24,14 @@ from symdp.accounting.laws.lattice import exact_log
 from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.panels import PathRule, summed
 from symdp.accounting.laws.ratio_sketch import RatioSketch, Shift
-from symdp.accounting.laws.ratio_split import crowded_loss, split_at, stairs_bound
+from symdp.accounting.laws.ratio_split import Staircase, crowded_loss, split_at
 from symdp.accounting.laws.route_sketch import Route
 from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, spectrum
 from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats, cover, gaps_around, grid_ranges, rough_log, trapezoid_error
 from symdp.numeric.expsums import Blocks
-from symdp.numeric.ledger import TRANSFORM, Term, widened
+from symdp.numeric.ledger import TRANSFORM, Term, recording, widened
 from symdp.numeric.turns import cached_property
 
 Mixture: TypeAlias = Sequence[tuple[arb, arb]]
@@ -44,12 +44,14 @@ _MOST_NEWTON_STEPS = 300
 
 _SKETCH_BITS = 128
 _LOW_ZEROS = 6  # from this distance between the outermost means on, stairs are tried for an envelope
+_FEW_NORMALS = 8  # in both mixtures
 _STAIR_TOPS = (1.5, 4.0)  # their greatest heights: the second damps faster, but starts 7 nats higher
 
 # The choice between a strip and a path.
 _FEW_NODES = 500  # of a strip that is not compared with a path
 _FEW_REAL_NODES = 250  # the same for M(t), where a path takes about as long as this many
 _PATH_NODES, _PANEL_NODES = 0.6, 15  # for each panel: its nodes for each nat, and its bounds counted in nodes
+_PATH_GAIN = 0.75  # its price is the rougher one, so it must be at most this share of the other
 _PATH_ALIVE = 0.5  # the share of a path's outputs that is neither dead nor crowded
 _TRIES, _TRIES_EACH = 150, 10  # to find the panels of a path: at least, and for each one expected
 
@@ -125,7 +127,7 @@ class NormalRatio(ClosedForm, Skipping):
         nodes = panels * _PATH_NODES * nats
         own = costs.mixture_line(nodes, _PATH_ALIVE * nodes if long else math.inf, 2 * normals, count, bits)
         own += costs.mixture_line(panels * _PANEL_NODES, math.inf, normals, 1, bits)
-        return min((seconds, False), (own, True))
+        return (own, True) if own < _PATH_GAIN * seconds else (seconds, False)
 
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
         if self._rule(t, float(step) * blocks.stop, len(blocks), nats, ctx.prec)[1] and (
@@ -222,11 +224,24 @@ class NormalRatio(ClosedForm, Skipping):
             self._route.stairs(t, span, top) if span[0] < span[1] and height < top / 2 else None
             for span in spans
         ]
-        climb = self._route.box, stairs
+        climb = (self._staircase(t), stairs) if any(stairs) else None
         split = split_at(self.mixtures(), t, mgf, cuts, height, climb)
-        if any(stairs) and not (split.near(t) + split.far(0.0)).is_finite():
+        if climb and not (split.near(t) + split.far(0.0)).is_finite():
             return split_at(self.mixtures(), t, mgf, cuts, height)
         return split
+
+    def _staircase(self, t: float) -> Staircase:
+        if t not in self._staircases:
+            with precision(_SKETCH_BITS), recording():
+                # Few normals make short treads, whose own masses are the better bounds.
+                many = sum(map(len, self.mixtures())) > _FEW_NORMALS
+                mgf = self.mgf_bound(t, 1.0) if many else self.convexity_bound(t)
+                self._staircases[t] = Staircase(Boxes(self.mixtures(), t), self._route.box, mgf)
+        return self._staircases[t]
+
+    @cached_property
+    def _staircases(self) -> dict[float, Staircase]:
+        return {}
 
     def _stair_envelopes(self, t: float) -> list[Callable[[float], arb]]:
         """Envelopes from paths that pass the lowest zeros, if those are low. The crowd stays on the axis."""
@@ -243,10 +258,10 @@ class NormalRatio(ClosedForm, Skipping):
         if self._sketch.reach < _LOW_ZEROS or not self._sketch.resolved:
             return []
         if crowded_loss(*self.mixtures()) is None or math.isnan(self._route.crowd[0]):
-            line, boxes = (-math.inf, math.inf), Boxes(self.mixtures(), t)
+            line = -math.inf, math.inf
             flights = (self._route.stairs(t, line, top) for top in _STAIR_TOPS)
             whole = (own for own in flights if own and (own[0][0], own[0][-1]) == line)
-            return [stairs_bound(boxes, self._route.box, own) for own in whole]
+            return [self._staircase(t).far(own) for own in whole]
         cuts, height = self._route.crowd_cuts(), 1 / self._sketch.reach
         splits = [self._split(t, cuts, height, self.convexity_bound(t), top) for top in _STAIR_TOPS]
         return [partial(lambda near, far, height: near + far(height), own.near(t), own.far) for own in splits]

@@ -8,7 +8,6 @@ out exponentially along a vertical line.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -17,6 +16,7 @@ from flint import arb
 from symdp.accounting.laws.base import Split
 from symdp.accounting.laws.boxes import Box, Boxes, Parts
 from symdp.accounting.laws.normal import normal_tail
+from symdp.numeric.balls import least_bound
 
 Boxer: TypeAlias = Callable[[float, float, float, float], Box]
 """Gives windows to the box with this start, end, low and high."""
@@ -45,34 +45,57 @@ def far_mass(mgf: arb, y: arb, shrinkage: arb, decay: arb, height: float) -> arb
     return mgf * shrinkage * (y * y / 2 - decay * height).exp()
 
 
-def _riser(boxer: Boxer, x: float, first: float, second: float) -> Box:
-    low, high = sorted((first, second))
-    return replace(boxer(x, x, low, high), start=x, end=x + _RISER_WIDTH * low, low=low, high=high)
+class Staircase:
+    """Bounds along stairs for Re z = t, given M(t) <= mgf. Flights share most of their boxes."""
 
+    def __init__(self, boxes: Boxes, boxer: Boxer, mgf: arb) -> None:
+        self._boxes, self._boxer, self._mgf = boxes, boxer, mgf
+        self._known: dict[tuple[float, ...], tuple[arb, arb]] = {}
 
-def stairs_bound(boxes: Boxes, boxer: Boxer, stairs: Stairs) -> Callable[[float], arb]:
-    """For a height, bound the integral of the integrand's modulus along the stairs, there and at all greater
-    heights. NaN unless Im L >= 0 is proved along them."""
-    (xs, ys), parts = stairs, []
-    for (start, end), y in zip(pairwise(xs), ys, strict=True):
-        tread = replace(boxer(start, end, y, y), start=start, end=end, low=y, high=y)
-        parts.append((boxes.density.crude_mass(start, end, 0.0), *boxes.bounds(tread)))
-    for x, heights in zip(xs[1:-1], pairwise(ys), strict=True):
-        box = _riser(boxer, x, *heights)
-        mass = boxes.density.crude_mass(box.start, box.end, 1.0) * (arb(box.high) - box.low)
-        parts.append((mass, *boxes.bounds(box)))
-    if not all(decay >= 0 for _, _, decay in parts):
-        return lambda height: arb.nan()
-    return lambda height: sum(
-        (mass * growth * (-decay * height).exp() for mass, growth, decay in parts), arb(0)
-    )
+    def _box(self, start: float, end: float, low: float, high: float) -> Box:
+        """The box of a horizontal or a vertical segment."""
+        windows = self._boxer(start, end, low, high).windows
+        return Box(start, end if start != end else end + _RISER_WIDTH * low, low, high, windows)
+
+    def _segment(self, *corners: float) -> tuple[arb, arb]:
+        """Bound the integral of the integrand's modulus at z = t along a segment, and Im L from below."""
+        if corners not in self._known:
+            box, density = self._box(*corners), self._boxes.density
+            if box.low == box.high:
+                mass = least_bound([density.crude_mass(box.start, box.end, 0.0), self._mgf])
+            else:
+                mass = density.crude_mass(box.start, box.end, 1.0) * (arb(box.high) - box.low)
+            growth, decay = self._boxes.bounds(box)
+            self._known[corners] = mass * growth, decay
+        return self._known[corners]
+
+    def far(self, stairs: Stairs) -> Callable[[float], arb]:
+        """For a height of z, bound the integral of the integrand's modulus along the stairs, there and at
+        all greater heights. NaN unless Im L >= 0 is proved along them."""
+        xs, ys = stairs
+        parts = [self._segment(*ends, y, y) for ends, y in zip(pairwise(xs), ys, strict=True)]
+        parts += [self._segment(x, x, *sorted(own)) for x, own in zip(xs[1:-1], pairwise(ys), strict=True)]
+        if not all(decay >= 0 for _, decay in parts):
+            return lambda height: arb.nan()
+        return lambda height: sum((mass * (-decay * height).exp() for mass, decay in parts), arb(0))
+
+    def rise(self, x: float, y: float) -> list[arb]:
+        """For U and for V, a lower bound on the modulus over its value on the axis, from x up to x + iy.
+        NaN unless Im L >= 0 all the way."""
+        sums = self._boxes.sums
+        # Up to this height Im L >= 0 at every output.
+        safe = min(y, _SAFE_TURN / max(float(side.spread) for side in sums))
+        box = self._box(x, x, safe, y)
+        if all(safe * side.spread < arb.pi() for side in sums) and self._boxes.bounds(box)[1] >= 0:
+            return [kept for kept, _ in self._boxes.sectors(box)]
+        return [arb.nan()] * 2
 
 
 def _level(
     boxes: Boxes, t: float, mgf: arb, x: float, sign: int, y: arb
 ) -> tuple[list[arb], Callable[[float], arb]]:
-    """For U and for V, a lower bound on the modulus over its value on the axis, on the rise at a cut. And the
-    far part past that cut, at one height under every zero. ``sign`` is 1 on the right and -1 on the left."""
+    """What ``Staircase.rise`` gives, for the rise at a cut. And the far part past that cut,
+    at one height under every zero. ``sign`` is 1 on the right and -1 on the left."""
     upper, lower = boxes.sums
     if not all(y * side.spread < arb.pi() for side in boxes.sums):
         return [arb.nan()] * 2, lambda height: arb.nan()
@@ -83,28 +106,19 @@ def _level(
     return moduli, lambda height: far_mass(mgf, y, shrinkage, decay, height)
 
 
-def _rise_to_stairs(boxes: Boxes, boxer: Boxer, x: float, y: float) -> list[arb]:
-    """The same lower bounds on a rise that may pass the lowest zeros. NaN unless Im L >= 0 on all of it."""
-    # Up to this height Im L >= 0 at every output.
-    safe = min(y, _SAFE_TURN / max(float(side.spread) for side in boxes.sums))
-    box = _riser(boxer, x, safe, y)
-    if all(safe * side.spread < arb.pi() for side in boxes.sums) and boxes.bounds(box)[1] >= 0:
-        return [kept for kept, _ in boxes.sectors(box)]
-    return [arb.nan()] * 2
-
-
 def split_at(
     mixtures: tuple[Parts, Parts],
     t: float,
     mgf: arb,
     cuts: Sequence[float],
     height: float,
-    climb: tuple[Boxer, Sequence[Stairs | None]] | None = None,
+    climb: tuple[Staircase, Sequence[Stairs | None]] | None = None,
 ) -> Split:
     """The split whose real stretch has these increasing cuts, given M(t) <= mgf.
 
     An end may be infinite where the loss is bounded, which is where the other mixture is a single normal.
-    Past a finite end the path stays at ``height``, unless ``climb`` has stairs for that side.
+    Past a finite end the path stays at ``height``, unless ``climb`` has stairs for that side. Its
+    staircase must be that of the same mixtures and t.
     """
     boxes, centre = Boxes(mixtures, t), crowded_loss(*mixtures)
     upper, lower = boxes.sums
@@ -135,7 +149,7 @@ def split_at(
             if (xs[0], xs[-1])[::sign] != (x, sign * math.inf):
                 raise ValueError("the stairs do not lead from the cut to infinity")
             y = ys[-(sign < 0)]
-            moduli, far = _rise_to_stairs(boxes, climb[0], x, y), stairs_bound(boxes, climb[0], stairs)
+            moduli, far = climb[0].rise(x, y), climb[0].far(stairs)
         else:
             y = height
             moduli, far = _level(boxes, t, mgf, x, sign, arb(y))

@@ -22,6 +22,7 @@ _TOP, _RAMP = 2.0, 0.5  # the height of a path where nothing limits it, and its 
 _PANEL_LENGTH, _RAMP_GROWTH = 4.8, 6  # a panel is this many times its height, and on a ramp rises this much
 _DEEP_PANELS = 3  # for the outputs deep in the crowd
 _CROWD_NATS = (1.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30)  # its cuts, by how far the loss has fallen
+_MOST_TERMS, _TREAD_GROWTH = 1500, 0.3  # treads times normals; and stretches in a tread, for each before
 _FAR = 1e300  # stands for an infinite output
 
 
@@ -126,7 +127,21 @@ class Route:
         if span[0] < self.crowd[1] and span[1] > self.crowd[0]:
             return None
         inside = [own for own in self.stretches(t, 0.0, top) if own.start < span[1] and own.end > span[0]]
-        return [span[0], *(own.end for own in inside[:-1]), span[1]], [own.ceiling for own in inside]
+        # Each tread costs a pass over all the normals. Past so many, a tread spans ever more stretches.
+        way = -1 if span[1] < math.inf else 1
+        inside, treads, done = inside[::way], [], 0
+        plenty = _MOST_TERMS / sum(len(side.means) for side in self._sides)
+        while done < len(inside):
+            group = inside[done : done + (math.ceil(done * _TREAD_GROWTH) if done > plenty else 1)][::way]
+            start, end, done = group[0].start, group[-1].end, done + len(group)
+            ceilings = [own.ceiling for own in group]
+            spreads = (
+                side.spread(end, _PRESENT)[1] - side.spread(start, _PRESENT)[0] for side in self._sides
+            )
+            spread = max(spreads) if len(group) > 1 else 0
+            treads.append(Stretch(start, end, min(*ceilings, _WIDEST_TURN / spread if spread else top)))
+        treads = treads[::way]
+        return [span[0], *(own.end for own in treads[:-1]), span[1]], [own.ceiling for own in treads]
 
     def path(self, t: float, height: float, span: Span) -> list[complex]:
         """The corners of a path from one end of the span to the other, halfway up to the ceilings."""
