@@ -1,13 +1,19 @@
-"""Long noise schedules, from building the plan to its epsilon. A word on the command line picks rows."""
+"""Long schedules of several shapes, and the ways they arrive. A word on the command line picks rows."""
 
+import json
 import math
 import random
+import resource
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from statistics import median
 
 import dp_accounting as dp
-from harness import capped, target
+from harness import capped, cpu_time, target
 
 from symdp import Enclosure, Gaussian, Plan, epsilon
 
@@ -23,9 +29,24 @@ CASES: list[tuple[str, int, int, Shape]] = [
     ("noise 2 to 1, linear", MANY, 1, lambda u: (2 - u, RATE)),
     ("noise 3 to 1, cosine", MANY, 1, lambda u: (2 + math.cos(math.pi * u), RATE)),
     ("noise 10 to 0.6, exponential, rate 0.001", MANY, 1, lambda u: (10 * 0.06**u, 0.001)),
+    ("noise 2 to 0.5, exponential", MANY, 1, lambda u: (2 * 0.25**u, RATE)),
+    ("noise 1.5 to 0.3, exponential, rate 0.001", MANY, 1, lambda u: (1.5 * 0.2**u, 0.001)),
+    ("noise 1.2 to 0.5, rate 0.00001", MANY, 1, lambda u: (1.2 - 0.7 * u, 1e-5)),
     ("rate 0.001 to 0.01, noise 1.5", MANY, 1, lambda u: (1.5, 0.001 + 0.009 * u)),
     ("both: noise 2 to 1, rate 0.001 to 0.005", MANY, 1, lambda u: (2 - u, 0.001 + 0.004 * u)),
-    ("both at random, in those ranges", MANY, 1, lambda u: (2 - u, _DRAWS.uniform(0.001, 0.005))),
+    (
+        "both: noise 3 to 0.7, batch doubled 5 times",
+        MANY,
+        1,
+        lambda u: (3 - 2.3 * u, 2 ** int(5.99 * u) / 1000),
+    ),
+    ("both: noise 20 to 5, rate 0.05 to 0.35", MANY, 1, lambda u: (20 - 15 * u, 0.05 + 0.3 * u)),
+    (
+        "noise 2 to 1, rate drawn from 0.001 to 0.005",
+        MANY,
+        1,
+        lambda u: (2 - u, _DRAWS.uniform(0.001, 0.005)),
+    ),
 ]
 
 
@@ -40,9 +61,53 @@ def ours(levels: int, count: int, shape: Shape) -> Enclosure:
     return epsilon(plan, DELTA, digits=DIGITS)
 
 
+def write_files(folder: Path) -> tuple[str, str]:
+    """The linear schedule as a spec file and as a training log."""
+    noises, spec, log = [2 - i / (MANY - 1) for i in range(MANY)], folder / "plan.json", folder / "log.csv"
+    steps = [{"kind": "gaussian", "noise_multiplier": noise, "sample_rate": "256/60000"} for noise in noises]
+    spec.write_text(json.dumps({"mechanisms": steps}))
+    rows = (f"{i + 1},{i // 234},{1 / (i + 1)},{noise},256,60000" for i, noise in enumerate(noises))
+    log.write_text("\n".join(["step,epoch,loss,noise_multiplier,batch_size,dataset_size", *rows]))
+    return str(spec), str(log)
+
+
+def command(*words: str) -> float:
+    """The CPU seconds of a whole command, with the start of Python."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([sys.executable, "-m", "symdp", *words], check=True, capture_output=True)
+    return float(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+
+
+def opacus(again: int) -> float:
+    """The seconds of the first ``get_epsilon``, or the median of this many later ones, an epoch apart."""
+    from symdp.integrations.opacus import SymdpAccountant
+
+    accountant, times = SymdpAccountant(), []
+    for i in range(MANY):
+        accountant.step(noise_multiplier=2 - i / (MANY - 1), sample_rate=RATE)
+        if (left := MANY - 1 - i) % 234 == 0 and left <= 234 * again:
+            times.append(cpu_time(partial(accountant.get_epsilon, DELTA))[0])
+    return median(times)
+
+
+def routes(spec: str, log: str) -> dict[str, Callable[[], float]]:
+    asked = "--delta", str(DELTA), "--digits", str(DIGITS), "--spec"
+    return {
+        "`symdp epsilon`, spec file": partial(command, "epsilon", *asked, spec),
+        "`symdp epsilon`, training log": partial(command, "epsilon", *asked, log),
+        "`symdp curve`, spec file": partial(command, "curve", *asked, spec),
+        "`symdp statement`, spec file": partial(command, "statement", *asked, spec),
+        "`symdp calibrate --scale`, spec file": partial(
+            command, "calibrate", "--scale", "--epsilon", "1", *asked, spec
+        ),
+        "Opacus, a first `get_epsilon`": partial(opacus, 0),
+        "Opacus, `get_epsilon` after each epoch": partial(opacus, 20),
+    }
+
+
 def main() -> None:
     word = sys.argv[1] if len(sys.argv) > 1 else ""
-    one, slowest = capped(unit)[0], 0.0
+    one, slowest = median(capped(unit)[0] for _ in range(3)), 0.0
     print(f"One unit is {one:.2f} s.\n")
     print("| Schedule | Distinct steps | ε | Digits | Units |\n|---|---:|---:|---:|---:|")
     for name, levels, count, shape in (case for case in CASES if word in case[0]):
@@ -50,7 +115,12 @@ def main() -> None:
         value, digits = (found.upper_float, min(found.digits, DIGITS)) if found else (math.inf, 0)
         print(f"| {name} | {levels:,} | {value:.8g} | {digits} | {seconds / one:.1f} |", flush=True)
         slowest = max(slowest, seconds / one if digits == DIGITS else math.inf)
-    target("units for the slowest row", slowest, at_most=10)
+    print("\n| Route | Units |\n|---|---:|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, work in routes(*write_files(Path(folder))).items():
+            if word in name:
+                print(f"| {name} | {work() / one:.2f} |", flush=True)
+    target("units for the slowest schedule", slowest, at_most=10)
 
 
 if __name__ == "__main__":

@@ -71,12 +71,13 @@ def count_epochs(epochs: Column, progress: bool) -> list[Fraction]:
 
     An epoch's number counts all of it, and epoch 0 is an epoch. The numbering starts again where it falls.
     """
-    start = Fraction(-1 if not progress and 0 in epochs else 0)
-    spans, last, nothing = [], start, Fraction(0)
+    start = -1 if not progress and 0 in epochs else 0
+    last: Fraction | int = start
+    spans, nothing = [], Fraction(0)
     for epoch in epochs:
-        if epoch is None or epoch is last:
+        if epoch is None or epoch == last:
             spans.append(nothing)
         else:
-            spans.append(epoch - (last if epoch >= last else start))
-            last = epoch if isinstance(epoch, Fraction) else Fraction(epoch)
+            spans.append(Fraction(epoch - (last if epoch > last else start)))
+            last = epoch
     return spans

@@ -33,6 +33,7 @@ def row_runs(log: Log) -> list[Run]:
     runs: list[Run] = []
     distinct: dict[Run, Run] = {}
     rest: list[Any] = []
+    computed = bool(log.columns["noise_std"])  # any other noise was checked as it was read
     for row, (noise, *others) in enumerate(zip(*settings.values(), strict=True)):
         if others == rest and noise is runs[-1].noise_multiplier:
             runs.append(runs[-1])
@@ -40,7 +41,7 @@ def row_runs(log: Log) -> list[Run]:
         try:
             # A scheduler changes the noise in every row, and no other setting depends on it.
             if others == rest:
-                run = runs[-1].quickly(read_noise(noise))
+                run = runs[-1].quickly(read_noise(noise) if computed else noise)
             else:
                 run, rest = _run(log, dict(zip(settings, (noise, *others), strict=True)) | words), others
         except InputError as error:

@@ -172,12 +172,12 @@ class _Tally:
                 )
             hidden = hidden and not complete
 
-    def _totals(self, counts: Sequence[Any]) -> Counter[Run]:
-        """The sum of ``counts`` for each setting."""
-        totals: Counter[Run] = Counter()
-        for start, end in pairwise([0, *self.changes, len(self.runs)]):
-            totals[self.runs[start]] = totals.get(self.runs[start], 0) + sum(counts[start:end])
-        return totals
+    def _totals(self, counts: Sequence[Any]) -> list[tuple[Run, Any]]:
+        """The sum of ``counts`` for each setting. Equal runs are one object, so its ``id`` will do."""
+        totals: dict[int, Any] = {}
+        for key, count in zip(map(id, self.runs), counts, strict=True):
+            totals[key] = totals.get(key, 0) + count
+        return list(zip({id(run): run for run in self.runs}.values(), totals.values(), strict=True))
 
     @cached_property
     def _rates(self) -> list[tuple[int, int]]:
@@ -271,9 +271,9 @@ class _Tally:
         for row in self.changes:
             if not spans[row]:
                 raise self.log.refusal(f"the settings change inside an epoch. {_ADVICE}", row)
-        have, before = self._totals(self.counts), sum(self.counts)
+        have, before = dict(self._totals(self.counts)), sum(self.counts)
         last_rows = {self.runs[row - 1]: row - 1 for row in (*self.changes, len(self.runs))}
-        for run, epochs in self._totals(spans).items():
+        for run, epochs in self._totals(spans):
             self.counts[last_rows[run]] += max(0, run.sampling.steps_in(Fraction(epochs), run) - have[run])
         if sum(self.counts) > before:
             self.trusted, self.heading = True, self.heading or heading
@@ -335,7 +335,7 @@ class _Tally:
         """A run with its steps for each setting."""
         totals = self._totals(self.counts)
         if self.runs[0].sampling.by_epoch:
-            totals.clear()
+            dealt: Counter[Run] = Counter()
             changes, rows = set(self.changes), len(self.runs)
             # A restart deals the records again, so each part of the log begins its own epochs.
             for start, end in pairwise(sorted({0, *self.restarts, *changes, rows})):
@@ -346,5 +346,6 @@ class _Tally:
                         "for. Give the least noise for the whole run with --noise-multiplier.",
                         end,
                     )
-                totals[run] += steps + (-steps % run.batches if end < rows else 0)
-        return [run.quickly(run.noise_multiplier, steps) for run, steps in totals.items()]
+                dealt[run] += steps + (-steps % run.batches if end < rows else 0)
+            totals = list(dealt.items())
+        return [run.quickly(run.noise_multiplier, steps) for run, steps in totals]

@@ -17,7 +17,8 @@ from symdp.numeric.turns import cached_property
 Places: TypeAlias = NDArray[np.intp]
 
 _PADDING = 1e-11  # takes a box that was drawn in floats safely around its points
-_SPARE_BITS, _LEAST_BITS = 32, 152  # the logarithms of all steps are taken once, for up to about 15 digits
+# The logarithms of all steps are taken once for up to about ten digits, and then in two machine words.
+_SPARE_BITS, _LEAST_BITS = 16, 112
 _CHECK_BITS = 80  # resolves the padding
 _SPARE_DEGREES = 2
 _SHEAR_GAIN = 0.5  # a box leans with its points if that at least halves its height
@@ -60,9 +61,9 @@ class Axis:
         return _logs(self._ratios[label] for label in self.labels[places].tolist())
 
     def fixed(self, places: Places, bits: int) -> Fixed:
-        """The same in fixed point, with bits to spare for the coordinates in a narrow box."""
-        if self._fixed.bits < bits + _SPARE_BITS:
-            more = max(bits + 2 * _SPARE_BITS, _LEAST_BITS)
+        """The same in fixed point, with more than these bits."""
+        if self._fixed.bits <= bits:
+            more = _LEAST_BITS if bits < _LEAST_BITS else bits + 4 * _SPARE_BITS
             with precision(more + _SPARE_BITS):
                 self._fixed = Fixed.of(_logs(self._ratios), more)
         return self._fixed[self.labels[places]]
@@ -71,7 +72,7 @@ class Axis:
         """For an axis of odds, the sum over the steps of log(1 - rate)."""
         totals = np.zeros(len(self._ratios), np.int64)
         np.add.at(totals, self.labels, counts)
-        with precision(ctx.prec + 2 * _SPARE_BITS):
+        with precision(ctx.prec + 4 * _SPARE_BITS):
             keeps = ((arb(b) / (a + b)) ** n for (a, b), n in zip(self._ratios, totals.tolist(), strict=True))
             return math.prod(keeps, start=arb(1)).log()
 
@@ -164,6 +165,6 @@ class Cell:
         if not self.has_sums(rows, columns, bits):
             # The next request often needs a few degrees more.
             high, wide = (count + _SPARE_DEGREES * (count > 1) for count in (rows, columns))
-            with precision(bits + _SPARE_BITS):
+            with precision(bits + 2 * _SPARE_BITS):
                 self._sums = bits, chebyshev_sums(*self._coordinates(bits), self.counts, high, wide, bits)
         return arb_mat([row[:columns] for row in self._sums[1].tolist()[:rows]])
