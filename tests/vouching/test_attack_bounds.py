@@ -106,7 +106,7 @@ def test_a_concave_peak_is_enclosed_however_early_the_search_stops():
 @pytest.mark.parametrize("fooled", [-1, 0, 1])
 def test_a_peak_is_enclosed_when_wide_balls_lead_the_search_away_from_it(top, fooled):
     def point(x):
-        place = ball(x + 1000 * (x / 2) ** 21)
+        place = ball(x + 1000 * (x / 2) ** 21 * (x * top > 0))
         return place, 2000 - abs(place - top) / 10 + arb(x == fooled, 1.01)
 
     def cap(start):

@@ -66,6 +66,14 @@ def test_the_patterns_of_a_schedule(seed):
         assert totals[tuple(schedule.heaviest(weights))] == max(totals.values())
 
 
+def test_when_every_pattern_can_grow():
+    for steps, count, gap in product(range(1, 12), (2, 3), (1, 2, 3)):
+        patterns = [set(own) for own in every_pattern(steps, count, gap)]
+        full = [own for own in patterns if len(own) == count]
+        grow = all(any(own <= other for other in full) for own in patterns)
+        assert Schedule(steps, count, gap).all_grow_to(count) == grow
+
+
 @SEEDS
 def test_the_bounds_of_each_row_of_the_gram_matrix(seed, monkeypatch):
     for column, schedule, patterns in cases(seed):
@@ -125,7 +133,9 @@ def test_a_toeplitz_matrix_from_its_first_column(seed, expanded, monkeypatch):
         [[1, 1], [0, 1]],
         [[1, 0], [2, 0]],
         [[1, 0], [2, 1], [0, 0]],
-        [[1, 1], [0, 0]],
+        [[1, 1], [1, 0]],
+        [[0, 1], [0, 0], [0, 0], [1, 0], [0, 2]],
+        [[0, 2], [0, 1]],
         [[1, 0, 0], [0, 0, 0], [0, 1, 1]],
     ],
 )
@@ -135,6 +145,20 @@ def test_other_matrices_have_no_such_column(rows):
         sensitivity.matrix_sensitivity(Matrix.read(rows), Schedule(len(rows[0]), 1, 1))
         == ((np.array(rows) ** 2).sum(0).max(),) * 2
     )
+
+
+def test_small_entries_whose_sensitivity_has_two_ends():
+    matrix = Matrix.read(np.array([[1, -1, 0], [0, 1, -1], [-1, 0, 1]], np.float32) / 10)
+    assert sensitivity.matrix_sensitivity(matrix, Schedule(3, 3, 1)) == (Fraction("0.08"), Fraction("0.12"))
+
+
+def test_a_narrow_band_with_columns_of_very_different_sizes(monkeypatch):
+    for limit in ("_MOST_SEARCHED", "_MOST_EXACT_PRODUCTS"):
+        monkeypatch.setattr(sensitivity, limit, 0)
+    matrix = np.tril(toeplitz([1, 1, 0, 0, 0])).astype(object) * [2**60, 2**60, 2**60, 0, 1]
+    own, truth = entries(matrix, Schedule(5, 5, 1)), sums(matrix, every_pattern(5, 5, 1))[1]
+    assert truth <= own.bounds()[1] < 1.001 * truth
+    assert sensitivity._row_bounds(own._exact_band(2), own.schedule) == abs(matrix.T @ matrix).sum(0).tolist()
 
 
 def test_a_matrix_of_zeros_leaks_nothing():
@@ -149,7 +173,9 @@ def test_a_matrix_of_zeros_leaks_nothing():
         ([0.1, -2.5e-7, 123456.78901234567, 0.0], ["0.1", "-2.5e-7", "123456.78901234567", 0]),
         ([1.2345678901234567e-5, 3.0], ["1.2345678901234568e-05", 3]),
         (["1/3", 2, "-0.7"], ["1/3", 2, "-0.7"]),
-        (["0.5", "1e400"], ["0.5", "1e400"]),
+        (["1e400", "0.5"], ["1e400", "0.5"]),
+        ([0.5, 2**53 + 1], ["0.5", 2**53 + 1]),
+        (np.array([2**53 + 1]), [2**53 + 1]),
         (np.array([2**53 + 1, 3]), [2**53 + 1, 3]),
         (np.array([0.1], np.float32), ["0.1"]),
         ([0, 0], [0, 0]),

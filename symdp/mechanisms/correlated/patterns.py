@@ -32,6 +32,10 @@ class Schedule:
         """The pattern 0, gap, 2 gap, ..."""
         return range(0, self.most * self.gap, self.gap)
 
+    def all_grow_to(self, count: int) -> bool:
+        """Whether every shorter pattern can grow to ``count`` steps. A step rules out 2 gap - 1 at most."""
+        return (count - 1) * (2 * self.gap - 1) < self.steps
+
     def has_at_most(self, limit: int) -> bool:
         """Whether there are no more than ``limit`` patterns."""
         for size in range(1, self.most + 1):

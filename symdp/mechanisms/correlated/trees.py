@@ -66,20 +66,21 @@ class _Search:
 
     def front(self, size: int, count: int, start: int) -> _Front:
         """For exactly ``count`` participations in a block of ``size`` steps, none before step ``start``."""
+        least_overhang = max(start + count * self._gap - size, 0)
         if count == 0:
-            return {max(start - size, 0): 0}
+            return {least_overhang: 0}
         if start + (count - 1) * self._gap >= size:
             return {}
         if count == 1:
             # The earliest step lies under the most complete nodes.
-            return {max(start + self._gap - size, 0): (start ^ size).bit_length()}
+            return {least_overhang: (start ^ size).bit_length()}
         if (key := (size, count, start)) not in self._fronts:
-            self._fronts[key] = self._split(*key)
+            self._fronts[key] = self._split(*key, least_overhang)
         return self._fronts[key]
 
-    def _split(self, size: int, count: int, start: int) -> _Front:
+    def _split(self, size: int, count: int, start: int, least_overhang: int) -> _Front:
         gap, left = self._gap, 1 << (size - 1).bit_length() - 1
-        right, least_overhang = size - left, max(start + count * gap - size, 0)
+        right = size - left
         best: _Front = {}
         for taken in range(min(count, -((start - left) // gap)), max(count + (-right // gap), 0) - 1, -1):
             self._spend(_CALL_WORK)
@@ -114,7 +115,6 @@ def tree_sensitivity(schedule: Schedule) -> Squared:
             lower = max(lower, *search.front(steps, count, 0).values())
         except _TooLong:
             return Squared(Fraction(lower), Fraction(upper))
-        # A participation rules out 2 gap - 1 steps at most. So every shorter pattern can take one more.
-        if (count - 1) * (2 * gap - 1) < steps:
+        if schedule.all_grow_to(count):
             break
     return Squared(Fraction(lower), Fraction(lower))
