@@ -64,7 +64,7 @@ class Crossing:
         undecided = [point for point in points if not self.record(point.x, point.value, level)]
         if self.upper <= window[0] or self.lower >= window[1]:
             return None
-        miss, stalled = arb.pos_inf(), False
+        miss, stalled, stride = arb.pos_inf(), False, tolerance / 4
         for _ in range(_MOST_STEPS):
             if undecided or self.within(tolerance):
                 break
@@ -75,8 +75,8 @@ class Crossing:
             stalled = not stalled and not miss < before / 2
             roots = (_short(root, bits) for root in _roots(points, level))
             x = next((root for root in roots if root and self.lower <= root <= self.upper), None)
-            if x is not None and abs(x - near.x) < (stride := tolerance * x / 4):
-                x = _short(ball(x + stride if near.value > level else x - stride), bits)
+            if x is not None and abs(x - near.x) < stride * x:
+                x = _short(ball(x) * ball(1 + stride if near.value > level else 1 - stride), bits)
             elif stalled:
                 x = None
             if x is None or not self.lower < x < self.upper:

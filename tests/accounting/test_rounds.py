@@ -140,3 +140,19 @@ def test_the_first_window_sees_a_sampled_record_that_is_barely_likelier_than_del
     plan = Gaussian("0.2", "1e-4").repeat(20)
     low, high = tilts.chernoff_window(composition_of(plan), False, math.log(1e-3))
     assert low / 2 < epsilon(plan, "1e-3", digits=2).upper < 2 * high
+
+
+def test_a_caller_who_needs_no_upper_end_gets_none_from_one_direction():
+    solver = Solver(composition_of(SGD), "both", 5, lambda lower, upper: math.inf if lower > F("1e-5") else 0)
+    found, leak = solver.epsilon(F("1e-5")), solver.delta(F(1))
+    assert (found.upper, leak.upper) == (math.inf, 1) and 1 < found.lower < F("1.11954")
+    assert solver.delta(F(2)).upper < F("1e-5")
+
+
+def test_the_greatest_loss_is_told_from_a_near_epsilon_and_given_to_the_digits():
+    prover = Prover(composition_of(ONE), True, 5)
+    with mp.workdps(60):
+        truth = F(str(mp.log(2)))
+    assert prover.beyond(truth + F("1e-30")) and not prover.beyond(truth - F("1e-30"))
+    lower, upper = prover.top()
+    assert truth - F("1e-11") < lower < truth < upper < truth + F("1e-11")

@@ -25,6 +25,7 @@ from symdp.numeric.roots import Crossing
 SMALLEST_DELTA = Fraction(1, 10**MAX_EXPONENT)
 
 _GUARD_BITS = 100  # beyond the digits, for the masses at infinity and the ends of the support
+_END_BITS = 24  # beyond the digits, for an end of the support as a fraction: short ones are quicker
 _ONE_STEP_BITS = 200  # more again, since one step's curve is a difference of near tails
 
 
@@ -107,6 +108,7 @@ class Prover:
     def __init__(self, composition: Composition, add: bool, digits: int) -> None:
         self.composition, self.add = composition, add
         self.bits = bits_for(digits) + 2 * composition.steps.bit_length() + _GUARD_BITS
+        self._end_bits = bits_for(digits) + _END_BITS
         with precision(self.bits):
             self.escape, self.greatest = composition.escape(add), composition.greatest(add)
         self.proof: Proof | None = None
@@ -128,7 +130,17 @@ class Prover:
         """Whether no finite loss exceeds epsilon, so that delta is the mass at infinity."""
         if not isinstance(epsilon, Fraction) or (isinstance(self.escape, Fraction) and self.escape == 1):
             return True
-        return self.greatest is not None and real_ends(self.greatest)[1] <= epsilon
+        if not isinstance(self.greatest, arb):
+            return self.greatest is not None and self.greatest <= epsilon
+        with precision(self.bits):
+            return bool(self.greatest <= ball(epsilon))
+
+    def top(self) -> tuple[Extended, Extended]:
+        """Ends around the greatest finite loss, with a few more digits than are asked."""
+        if not isinstance(self.greatest, arb):
+            return (math.inf, math.inf) if self.greatest is None else (self.greatest, self.greatest)
+        with precision(self._end_bits):
+            return ends(+self.greatest)
 
     def with_escape(self, value: arb, bits: int) -> tuple[Extended, Extended]:
         """The ends of delta, from a ball around its finite part."""
@@ -144,7 +156,7 @@ class Prover:
         least, most = real_ends(self.escape)
         if delta < least:
             return Bounds(math.inf, math.inf, "exact")
-        top = (math.inf, math.inf) if self.greatest is None else real_ends(self.greatest)
+        top = self.top()
         if delta == least == most or (delta >= most and top[1] <= start):
             return Bounds(max(top[0], start), max(top[1], start), "exact")
         return Bounds(start, math.inf, "undecided against the mass at infinity") if delta <= most else None
@@ -186,8 +198,7 @@ class EpsilonBracket:
 
     def __init__(self, prover: Prover, delta: Fraction, start: Fraction) -> None:
         self._prover, self.delta, self.start = prover, delta, start
-        top = math.inf if prover.greatest is None else real_ends(prover.greatest)[1]
-        self._crossing = Crossing(start, max(top, start))
+        self._crossing = Crossing(start, max(prover.top()[1], start))
         self._witness: tuple[Proof, Fraction] | None = None
         self._levels: dict[int, arb] = {}
 

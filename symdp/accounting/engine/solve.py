@@ -95,6 +95,11 @@ class Solver:
         ]
         for other in self.directions[1:]:
             self.directions[0].search.second = other.prover
+        self._slack = slack
+
+    def _needless(self, first: Bounds) -> bool:
+        """Whether the caller is content with this lower end, whatever the upper one is."""
+        return self._slack is not None and self._slack(first.lower, math.inf) == math.inf
 
     def delta(self, epsilon: Extended, enough: Extended = Fraction(0)) -> Bounds:
         """delta(epsilon). The second direction is only followed as far as it could be the larger, and the
@@ -103,6 +108,8 @@ class Solver:
         bounds = first.delta(epsilon, enough, likely=False)
         # At 0 both directions are the total variation distance.
         for other in self.directions[1:] if epsilon else ():
+            if self._needless(bounds):
+                return replace(bounds, upper=Fraction(1))
             other.prover.borrow(first.prover)
             bounds = larger(bounds, other.delta(epsilon, max(bounds.lower or bounds.upper, enough)))
         return floored(bounds)
@@ -112,6 +119,8 @@ class Solver:
         first = self.directions[0]
         bounds = first.epsilon(delta)
         for other in self.directions[1:] if bounds.upper else ():
+            if self._needless(bounds):
+                return replace(bounds, upper=math.inf)
             if isinstance(bounds.lower, Fraction):
                 if bounds.lower:
                     other.prover.borrow(first.prover)

@@ -35,7 +35,6 @@ _SUM_NATS = 2  # a margin for adding up several errors
 _MOST_EXTRA_DEPTH = 1000  # nats; a sector bound that needs a finer step is useless anyway
 _BLOCK_WIDTH = 0.3  # in r: the nodes that join a Taylor polynomial at one time
 _LEAST_BLOCK = 8
-_EARLY_BLOCKS = 12  # far below the first cut a few terms do, so there a block is this many long
 _FAINT_BITS, _FAINT_NATS = 128, 82  # Arb allocates no memory up to these bits, whose sums keep these nats
 _LARGEST_POWER = 600  # of e, in a float
 _SLACK = 1.01  # keeps each u provably inside the disc on which its polynomial holds
@@ -275,8 +274,9 @@ class _Series:
         """The prefix that ends before each of the increasing ``cuts``."""
         prefix = _Prefix(acb_poly(), TAYLOR(arb(0), arb(0), 1), (_SLACK * self.farthest).upper())
         prefixes, start = {}, first
-        early = range(first, cuts[0], _EARLY_BLOCKS * block)
-        for end in (*early[1:], *cuts):
+        # Below the first cut ever fewer terms do, so the blocks there are ever longer.
+        early = [cuts[0] - block * n * (n + 1) for n in range(math.isqrt((cuts[0] - first) // block), 0, -1)]
+        for end in (*(end for end in early if end > first), *cuts):
             if start < end:
                 prefix = self._extend(prefix, start, end)
             prefixes[end], start = prefix, end
@@ -288,7 +288,7 @@ class _Series:
         limit = prefix.limit.min(_SLACK * self.reach / outer).lower()
         reach, terms = limit * outer, 1
         log_reach = rough_log(reach)
-        while terms * log_reach - math.lgamma(terms + 1) > -self.nats:
+        while -self.nats < terms * log_reach - math.lgamma(terms + 1) < math.inf:
             terms += 1
         polynomial, inner, moments, scale = acb_poly(weights), (start * self.step).exp(), [], arb(1)
         self._ratios.extend(acb((k * self.step).exp()) for k in range(len(self._ratios), terms))

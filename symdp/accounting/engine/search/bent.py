@@ -10,7 +10,7 @@ from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.atoms import Atoms
 from symdp.accounting.engine.methods.bent import Bend, remove_atoms, split_laws, term_shifts
-from symdp.accounting.engine.methods.hyperbola import Growth, cutoff_bound, edge_error
+from symdp.accounting.engine.methods.hyperbola import Growth, cutoff_bound, edge_error, kernel_mass
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.engine.search.sums import MARGIN, atom_counts
 from symdp.accounting.engine.search.tilts import BITS_PER_NAT, ROUGH_BITS, guard_bits, heights
@@ -100,7 +100,12 @@ class _Planner:
         trial = Hyperbola(vertex, scale, omega, 2 * math.pi * omega / _TRIAL_NATS, 1)
         outer = base + rough_log(edge_error(trial, growth, reach)) + _TRIAL_NATS
         nats = max(base + rough_log(growth.peak(trial, arb(omega), 0.0, reach)), 0) + _PIECE_MARGIN
-        nats += max(-math.log(scale), 0) + POWER_NATS * math.log(self.composition.steps)
+        # The errors of the pieces are weighed by the kernel, which is small on a contour far from the poles.
+        crossing = vertex + trial.offset(arb(omega), arb(0)).real
+        kernel = rough_log(kernel_mass(crossing, arb(omega))) + 1
+        nats += min(max(-math.log(scale), 0), max(kernel, _PIECE_MARGIN - nats)) + POWER_NATS * math.log(
+            self.composition.steps
+        )
         every = [sketch for own in sketches for sketch in own]
         inner = nats + max(own.log_mass(rays.STEEPEST_RAY) - own.log_size() for own in every) + rays.SPAN_NATS
         if not max(outer, inner) < _HOPELESS_NATS:
