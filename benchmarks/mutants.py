@@ -36,6 +36,7 @@ QUICK = 3.0  # CPU seconds; a slower test is not used
 BRIEF = 0.3  # CPU seconds of tests for a mutant that survivors/ explains
 BUDGET = 30.0  # and for any other
 HUNG = 4  # a test that takes this many times as long as it should, and a second more, counts as never ending
+ENDLESS = "hung or crashed"
 
 
 def plant(mutant, live):
@@ -92,8 +93,8 @@ class Store(dict):
 class Run:
     """A pytest plugin that takes over once the tests are collected."""
 
-    def __init__(self, state, files, budget):
-        self.state, self.budget, self.parts = state, budget, vouching_files()
+    def __init__(self, state, files, budget, again):
+        self.state, self.budget, self.again, self.parts = state, budget, again, vouching_files()
         self.places = {str(file): statements(file) for file in self.parts}
         self.mutants = {file: list(mutants(file)) for file in files}
         self.explained = explanations()
@@ -140,12 +141,12 @@ class Run:
                 costs[test] = self.seconds[test] * breadth * cases[test.originalname] / nearby**2
         return sorted(costs, key=costs.get)
 
-    def attempt(self, mutant, tests, live):
+    def attempt(self, mutant, tests):
         """How many of the tests were passed, and the one that then failed, if any."""
         budget = min(self.budget, BRIEF) if mutant.name in self.explained else self.budget
 
         def work():
-            plant(mutant, live)
+            plant(mutant, self.live)
             for place, test in enumerate(tests):
                 if time.process_time() > budget:
                     return place, None
@@ -154,28 +155,38 @@ class Run:
                     return place, test.nodeid
             return len(tests), None
 
-        return (forked(work, QUICK) or (0, "hung or crashed")) if tests else (0, None)
+        passed, killer = (forked(work, QUICK) or (0, ENDLESS)) if tests else (0, None)
+        if killer in self.unchecked:
+            test = self.unchecked.pop(killer)
+            if not forked(lambda: passes(test), HUNG * QUICK):
+                pytest.exit(f"{killer} fails with no mutant.", 1)
+        return passed, killer
+
+    def judge(self, mutant, fate, kills):
+        """The mutant's version, its killer and the tests that it passed, given those of an earlier run."""
+        version, former, tried = fate or (None, None, [])
+        if version != mutant.version or (former and self.again):
+            tried = []
+        elif former or (tried and mutant.name in self.explained):
+            return fate
+        tests = sorted(self.candidates(mutant, set(tried), kills), key=lambda test: test.nodeid != former)
+        passed, killer = self.attempt(mutant, tests)
+        return mutant.version, killer, [] if killer else [*tried, *map(self.keys.get, tests[:passed])]
 
     def pytest_runtestloop(self, session):
-        live = defaultdict(list)
+        self.live, self.unchecked = defaultdict(list), {test.nodeid: test for test in session.items}
         for own in gc.get_objects():
             if type(own) is FunctionType:
-                live[own.__code__.co_filename, own.__code__.co_qualname].append(own)
+                self.live[own.__code__.co_filename, own.__code__.co_qualname].append(own)
         gc.freeze()
         self.learn(session.items)
         for file, own in self.mutants.items():
             fates, kills = self.fates(file), Counter()
             for mutant in own:
-                version, killer, tried = fates.get(mutant.name, (None, None, []))
-                kills.update([(None, killer), (mutant.function, killer)])
-                if version != mutant.version:
-                    killer, tried = None, []
-                if not killer and not (tried and mutant.name in self.explained):
-                    tests = self.candidates(mutant, set(tried), kills)
-                    passed, killer = self.attempt(mutant, tests, live)
-                    tried = [] if killer else [*tried, *map(self.keys.get, tests[:passed])]
-                    kills.update([(None, killer), (mutant.function, killer)])
-                    fates[mutant.name] = mutant.version, killer, tried
+                fate = self.judge(mutant, fates.get(mutant.name), kills)
+                kills.update([(None, fate[1]), (mutant.function, fate[1])])
+                if fate is not fates.get(mutant.name):
+                    fates[mutant.name] = fate
                     fates.save()
         return True
 
@@ -191,7 +202,7 @@ class Run:
                     fate = "not tried"
                 elif killer:
                     amiss += [f"killed, and yet explained: {mutant.name}"] * (fate in KINDS)
-                    fate = killer if killer == "hung or crashed" else "killed"
+                    fate = killer if killer == ENDLESS else "killed"
                 elif fate not in KINDS:
                     amiss.append(f"line {mutant.line}, {len(tried)} tests: {mutant.name}")
                 for row in (self.parts[file], "All"):
@@ -200,7 +211,7 @@ class Run:
             names = {mutant.name for own in self.mutants.values() for mutant in own}
             stale = [name for name, kind in self.explained.items() if name not in names and kind in KINDS]
             amiss += [f"explained, but no mutant: {name}" for name in stale]
-        columns = ["mutants", "killed", "hung or crashed", *KINDS, "unexplained", "not tried"]
+        columns = ["mutants", "killed", ENDLESS, *KINDS, "unexplained", "not tried"]
         print(*amiss, f"| | {' | '.join(columns)} |", sep="\n")
         for name in sorted(rows, key="All".__eq__):
             print(f"| {name} |", " | ".join(f"{rows[name][column]:,}" for column in columns), "|")
@@ -213,10 +224,11 @@ def main():
     parser.add_argument("--state", type=Path, default=ROOT / "build" / "mutants")
     parser.add_argument("--tests", nargs="*", default=TESTS, help="with no path, only print the report")
     parser.add_argument("--budget", type=float, default=BUDGET, help="CPU seconds for one mutant")
+    parser.add_argument("--again", action="store_true", help="confirm the kills of earlier runs")
     options = parser.parse_args()
     chosen = {file.resolve() for file in options.files}
     files = [file for file in vouching_files() if file in chosen or not chosen]
-    run = Run(options.state.resolve(), files, options.budget)
+    run = Run(options.state.resolve(), files, options.budget, options.again)
     os.chdir(ROOT)
     # A module that a test imported only after the fork would escape its mutant.
     for package in ("accounting", "mechanisms", "numeric"):

@@ -5,8 +5,10 @@ from itertools import combinations, pairwise, product
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.linalg import toeplitz
 
+from symdp import InputError
 from symdp.mechanisms.correlated import matrices, sensitivity, trees
 from symdp.mechanisms.correlated.matrices import Matrix, Numbers, Scaled
 from symdp.mechanisms.correlated.patterns import Schedule
@@ -64,6 +66,15 @@ def test_the_patterns_of_a_schedule(seed):
         weights = abs(column).tolist()
         totals = {own: sum(weights[step] for step in own) for own in patterns}
         assert totals[tuple(schedule.heaviest(weights))] == max(totals.values())
+
+
+def test_the_heaviest_pattern_among_many_ties():
+    draw = np.random.default_rng(0)
+    for _ in range(120):
+        steps, most, gap = (int(draw.integers(2, top)) for top in (10, 5, 4))
+        weights = draw.integers(draw.integers(3), 4, steps).tolist()
+        totals = {own: sum(weights[i] for i in own) for own in [(), *every_pattern(steps, most, gap)]}
+        assert totals[tuple(Schedule.of(steps, most, gap).heaviest(weights))] == max(totals.values())
 
 
 def test_when_every_pattern_can_grow():
@@ -211,6 +222,9 @@ def test_matrices_are_equal_only_if_all_their_entries_are():
     listed = {"shape": [2, 3], "rows": [1, 0, 1, 0], "columns": [2, 1, 0, 0], "values": [7, 5, 3, 0]}
     read = Matrix.read(listed)
     assert read == Matrix.read([[0, 5, 0], [3, 0, 7]]) != 1 and read.values != 1
+    assert read == Matrix.read(sparse.csr_array([[0, 5, 0], [3, 0, 7]]))
+    with pytest.raises(InputError, match="list of numbers"):
+        Numbers.read("12", "")
     assert [own.tolist() for own in (read.rows, read.columns, read.values.array)] == [
         [1, 0, 1],
         [0, 1, 2],
