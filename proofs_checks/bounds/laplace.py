@@ -59,7 +59,9 @@ def _envelopes() -> Parts:
         least_bound=lambda bounds: bounds,
         sinc_envelope=_SINC,
     )
-    density = traced(lambda own, at: own.density(at), Fake(LaplaceLoss, s=s, rate=q), loss)
+    density = traced(
+        lambda own, at: own.density(at), Fake(LaplaceLoss, s=s, rate=q, _finer_bits=lambda: 0), loss
+    )
     return {"plain": plain, "by parts": by_parts, "boxes": boxes, "density": density}
 
 

@@ -108,7 +108,7 @@ def lattice_lags(loss: sympy.Expr) -> Check:
 
 
 def _rays() -> list[sympy.Expr]:
-    law = Fake(LaplaceLoss, s=s, rate=u)
+    law = Fake(LaplaceLoss, s=s, rate=u, _finer_bits=lambda: 0)
     return [
         traced(listed.ray_mass, law, x, h),
         traced(listed.mass_up_to, s, u, d),

@@ -158,3 +158,9 @@ def test_the_arc_has_as_many_nodes_on_each_side_and_more_of_them_help():
     # Without sampling the integrand is even at t = -1/2, so its imaginary parts cancel in pairs.
     assert abs(PLAIN.trapezoid(-0.5, arb(0), 1, Arc(1.5, 0.5, 3))[0].imag.mid()) < 1e-12
     assert SAMPLED.arc_error(0.75, Arc(1.5, 0.5, 9)) > SAMPLED.arc_error(0.75, Arc(1.5, 0.5, 10)) > 0
+
+
+def test_the_density_at_the_least_loss_survives_very_little_noise():
+    """There 1 - (1 - q) e^-L is q e^-s/(1 - q), which is far below the last bit."""
+    law = laplace.LaplaceLoss(Fraction(400), Fraction(1, 2))
+    assert close(law.density(law.support()[0]).log(), 400 - math.log(8))

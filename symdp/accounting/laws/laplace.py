@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from flint import acb, arb
+from flint import acb, arb, ctx
 from numpy.typing import NDArray
 
 from symdp.accounting import costs
@@ -28,6 +28,7 @@ _SKETCH_STEP, _SKETCH_POINTS = 0.25, 4001  # the step, unless that takes more po
 _ARC_ANGLE = 1.57  # just below pi/2
 _ARC_MARGIN = 3  # nats
 _RAY_MARGIN, _RAY_POINTS = 12, 1500  # of a piece's sketch: nats beyond those asked, and points
+_MOST_CANCELLED_BITS = 20_000  # enough for a noise multiplier of 1e-4, below which no rule is quick
 _MOST_NODES_FOR_A_DIP = 2000  # the search asks for dips while it only plans
 _MOST_NODES_FOR_A_BOUND = 200_000  # seconds of work; past it the convexity bound has to do
 
@@ -72,7 +73,15 @@ class LaplaceLoss(Skipping):
 
     def loss_at(self, u: Fraction) -> Real:
         """The loss after sampling, where the loss before it is u."""
-        return u if self.rate == 1 else (ball(1 - self.rate) + ball(self.rate) * ball(u).exp()).log()
+        if self.rate == 1:
+            return u
+        with precision(self._finer_bits()):
+            return (ball(1 - self.rate) + ball(self.rate) * ball(u).exp()).log()
+
+    def _finer_bits(self) -> int:
+        """A precision that tells the least loss from log(1 - rate), which it exceeds by about rate e^-s."""
+        cancelled = float(self.s) / math.log(2) - math.log2(self.rate)
+        return ctx.prec + int(min(cancelled, _MOST_CANCELLED_BITS))
 
     def support(self) -> tuple[Real, Real]:
         return self.loss_at(-self.s), self.loss_at(self.s)
@@ -84,7 +93,8 @@ class LaplaceLoss(Skipping):
     def density(self, loss: arb) -> arb:
         """The density of L under P, between the atoms. Its logarithm is convex."""
         rate = ball(self.rate)
-        rest = 1 - ball(1 - self.rate) * (-loss).exp()
+        with precision(self._finer_bits()):
+            rest = 1 - ball(1 - self.rate) * (-loss).exp()
         return rate.sqrt() * ((loss - ball(self.s)) / 2).exp() / (4 * rest * rest.sqrt())
 
     def log_mgf(self, t: Floats, depth: float = math.inf) -> Floats:

@@ -41,6 +41,7 @@ _STEP_NATS = 5  # two edges, whose mass is proved only to a small factor
 # A slight decay means many steps and a short line, so that there a few more nodes cost less than fine cells.
 _FINE_CELLS, _COARSE_CELLS, _SLIGHT_DECAY = (0.15, 0.1, 0.93), (0.5, 0.35, 0.82), 0.5
 _SHORTEST_CELL, _MOST_CELLS = 0.02, 3000
+_MOST_CELL_TERMS = 60_000  # cells times normals: about a third of a second
 
 # A split.
 _SPLIT_TURN, _SPLIT_HEIGHT = 2.2, 1.5  # the rise times the spread, and the rise itself, at most
@@ -99,7 +100,7 @@ class RatioSketch:
 
     def __init__(self, upper: Sequence[tuple[arb, arb]], lower: Sequence[tuple[arb, arb]]) -> None:
         least, greatest = float(lower[0][1]), float(upper[-1][1])
-        self.reach = greatest - least
+        self.reach, self.normals = greatest - least, len(upper) + len(lower)
         start, end = least - _CORE_MARGIN, greatest + _CORE_MARGIN
         fine = max(min(_CORE_STEP, _CORE_TURN / max(greatest, -least)), (end - start) / _MOST_CORE_POINTS)
         core = np.arange(start, end, fine)
@@ -329,6 +330,7 @@ class Envelopes:
             keep |= self.plain > log_floor - _CELL_NATS
         spans = spans_where(self.x, keep)
         length = sum(end - start for start, end in spans)
-        step = max(min(longest, turn / self.sketch.reach), _SHORTEST_CELL, length / _MOST_CELLS)
+        cells = min(_MOST_CELLS, _MOST_CELL_TERMS / self.sketch.normals)
+        step = max(min(longest, turn / self.sketch.reach), _SHORTEST_CELL, length / cells)
         centres = self.centres[best].tolist()
         return Shift(float(self.heights[best]), centres, spans, log_floor, float(bounds[best]), step)
