@@ -115,3 +115,18 @@ def test_the_bounds_along_a_ray_hold_and_are_at_times_near(kind, nearest):
 
 def test_only_equal_halves_are_symmetric():
     assert Glued(PLAIN, PLAIN).symmetric and not LAW.symmetric
+
+
+@pytest.mark.parametrize(
+    ("half", "angle", "start"),
+    [(Half(RATE, Fraction(1, 4), True), 0.75, 1.7), (Half(Fraction(1, 100), Fraction(3)), 0.01, -4.3)],
+)
+def test_a_steep_tilt_is_bounded_far_out_where_the_density_is_still_bent(half, angle, start):
+    assert ray_excess(half, -300, angle, 500, start, math.inf) >= 0
+
+
+@pytest.mark.parametrize(("a", "tilt"), [(0.25, -300), (0.25, -1), (3, -6), (0.5, 9)])
+def test_a_far_cell_is_bounded_only_where_the_bound_falls_like_an_exponential(a, tilt):
+    bound = Half(Fraction(999, 1000), Fraction(a)).ray_bound(tilt, arb(0.6), 0.0)
+    logs = np.array([float(bound(start, math.inf).log()) for start in np.arange(-6, 4, 0.05).tolist()])
+    assert np.nanmax(np.diff(logs)) <= -0.05

@@ -128,3 +128,19 @@ def test_the_mass_of_the_steepest_ray_is_that_of_all_its_cells(monkeypatch):
 
     monkeypatch.setattr(type(PIECE), "ray_bound", exact)
     assert close(rule_for(4)._steepest, 1 / math.cos(3 * OMEGA))
+
+
+def test_nodes_that_are_called_dead_too_early_are_still_enclosed(monkeypatch):
+    monkeypatch.setattr(rays._Tails, "negligible", lambda self, decay, start, log_floor: start)
+    contour = Hyperbola(VERTEX, 1.75, OMEGA, 0.08, 50)
+    assert all(
+        map(holds, rule_for(15).along(contour, 15), [transform(complex(own)) for own in contour.offsets()])
+    )
+
+
+def test_heavy_and_faint_nodes_are_each_summed_once(monkeypatch):
+    monkeypatch.setattr(rays, "_FAINT_NATS", 8)
+    contour = Hyperbola(VERTEX, 20.0, OMEGA, 0.1, 9)
+    assert all_close(
+        rule_for(12).along(contour, 12), [transform(complex(own)) for own in contour.offsets()], 1e-4
+    )

@@ -10,7 +10,7 @@ from flint import arb
 
 from symdp.accounting.laws.subsampled import Excess, SubsampledNormal, sliver_bound
 
-from .law_truths import close, delta_of, holds, normals, piece_transform, ray_excess, rule
+from .law_truths import bounds, close, delta_of, holds, normals, piece_transform, ray_excess, rule
 
 
 def outputs(mu, cells):
@@ -55,3 +55,23 @@ def test_the_bounds_along_a_ray_hold_and_are_at_times_near(kind, nearest):
         plan = rng.choice([-6, -0.5, 0.3, 4]), rng.choice([0.05, 0.4, 0.7]), rng.choice([0, 0.3, 500])
         found.append(ray_excess(piece, *plan, *cells.get(kind, (r / 2 + 2, math.inf))))
     assert 0 <= np.nanmin(found) < nearest and np.isfinite(found).sum() > (119 if kind == "thin" else 20)
+
+
+@pytest.mark.parametrize(
+    ("rate", "variance", "plan"),
+    [
+        ("3/10", "1/400", (1, 0.75, 0, -0.3, math.inf)),
+        ("1/100", "1/4", (300, 0.6, 0, 4.7, math.inf)),
+        ("1/41", "1/400", (0, 0.001, 0, -math.inf, -3.67)),
+    ],
+)
+def test_an_infinite_cell_that_holds_the_peak_gets_no_false_bound(rate, variance, plan):
+    assert not ray_excess(Excess(Fraction(rate), Fraction(variance)), *plan) < 0
+
+
+def test_the_far_bound_allows_for_every_u_within_a_half_of_v():
+    # At this rate the centre is 0, and |J| <= 2 |v|.
+    piece, v = Excess(Fraction(1 / (1 + math.exp(-0.5))), Fraction(1)), math.exp(2.5) * np.exp(0.7j)
+    u = v + np.exp(2j * math.pi * np.linspace(0, 1, 400)) / 2
+    truth = float(1 - piece.rate) * 2 * abs(v * np.exp(0.5 * v) * normals([(1, 0)], u)).max()
+    assert bounds(piece.ray_bound(-0.5, arb(0.7), 0.0)(2.5, math.inf), truth, 1.3)
