@@ -14,8 +14,9 @@ from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import planner, tilts
 from symdp.accounting.engine.search.proposal import Proposal
 from symdp.accounting.engine.solve import Solver
+from symdp.accounting.laws.subsampled import SubsampledNormal
 from symdp.accounting.sides import composition_of
-from symdp.numeric.balls import ends
+from symdp.numeric.balls import ends, precision
 
 SGD = Gaussian(2, "0.01").repeat(3000)
 FEW = Gaussian(1, "0.2").repeat(2)
@@ -156,3 +157,14 @@ def test_the_greatest_loss_is_told_from_a_near_epsilon_and_given_to_the_digits()
     assert prover.beyond(truth + F("1e-30")) and not prover.beyond(truth - F("1e-30"))
     lower, upper = prover.top()
     assert truth - F("1e-11") < lower < truth < upper < truth + F("1e-11")
+
+
+@pytest.mark.parametrize("t", [0.0, 1.0, 7.0, 7.5, -2.0])
+def test_the_transform_of_a_sampled_gaussian_at_a_whole_tilt(t):
+    def tilted(x):
+        return mp.npdf(x) * (0.75 + 0.25 * mp.exp(x / 2 - 0.125)) ** (t + 1)
+
+    with mp.workdps(30), precision(128):
+        truth = F(str(mp.quad(tilted, mp.linspace(-20, 24, 12))))
+        upper = ends(SubsampledNormal.of(F(1, 4), F(1, 2)).mgf_bound(t, 12.0))[1]
+    assert -F("1e-25") < upper / truth - 1 < (F("1e-25") if t in (0, 1, 7) else F("1e-4"))

@@ -6,7 +6,7 @@ than that angle. All bounds rest on this, and on the mass of |g| along the steep
 """
 
 import math
-from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import accumulate
@@ -182,8 +182,9 @@ class RayRule:
         starts = [index_at(reach / float(abs(zeta))) for zeta in offsets]
         starts = [start if start == stop else start - (start - first) % block for start in starts]
         # Past ``faint`` the terms are so small that two words of precision do, which is much quicker.
+        decays = [float(u.real) for u in turned]
         faints, ends = (
-            [tails.negligible(float(u.real), start, floor) for u, start in zip(turned, starts, strict=True)]
+            list(map(max, starts, tails.negligible(decays, floor)))
             for floor in (log_floor + _FAINT_NATS, log_floor)
         )
         series = _Series(by_index, step, depth, max(abs(zeta).upper() for zeta in offsets), reach)
@@ -231,15 +232,17 @@ class _Tails:
     def mass(self, index: int) -> arb:
         return self._masses[index - self._first]
 
-    def negligible(self, decay: float, start: int, log_floor: float) -> int:
-        """The first index from ``start`` on at which that mass, times exp(decay v), is below the floor."""
+    def negligible(self, decays: list[float], log_floor: float) -> Iterator[int]:
+        """For each of the falling ``decays``, the index from which that mass times exp(decay v) is below the
+        floor."""
+        index = self._stop
+        for decay in decays:
+            while index > self._first and self._log_mass(index - 1) + decay * self._v(index - 1) < log_floor:
+                index -= 1
+            yield index
 
-        def below(index: int) -> bool:
-            return (
-                self._log_mass(index) + decay * math.exp(min(index * self._step, _LARGEST_POWER)) < log_floor
-            )
-
-        return start + bisect_left(range(start, self._stop), True, key=below)
+    def _v(self, index: int) -> float:
+        return math.exp(min(index * self._step, _LARGEST_POWER))
 
 
 def _exponentials(coefficient: acb, step: arb, start: int, end: int) -> list[acb]:

@@ -18,6 +18,8 @@ from symdp.numeric.cells import Floats
 from symdp.numeric.ledger import Term, widened
 from symdp.numeric.turns import cached_property
 
+_MOST_BINOMIAL = 48  # a sum of more terms is hardly quicker than a quadrature
+
 
 def sliver_bound(rate: arb, threshold: arb, epsilon: arb, add: bool) -> arb:
     """Bound what a threshold >= 0 on the likelihood ratio adds to delta, beside a threshold of 0."""
@@ -36,6 +38,19 @@ class SubsampledNormal(ShiftedNormals):
     def of(cls, rate: Fraction, mu: Fraction) -> "SubsampledNormal":
         """The law for a sampling rate and mu = 1/noise_multiplier."""
         return cls(((1 - rate, Fraction(0)), (rate, mu)))
+
+    def mgf_bound(self, t: float, nats: float) -> arb:
+        """At a small whole t, M(t) = E_Q (1 - rate + rate Y)^(t + 1) is a binomial sum of the moments of the
+        plain likelihood ratio, E_Q Y^k = exp(k (k - 1) mu^2/2)."""
+        if not (0 <= t <= _MOST_BINOMIAL and t == int(t)):
+            return super().mgf_bound(t, nats)
+        (rest, _), (rate, mu) = self.mixtures()[0]
+        order, half = int(t) + 1, mu * mu / 2
+        terms = (
+            arb.bin_uiui(order, k) * rest ** (order - k) * rate**k * (half * (k * (k - 1))).exp()
+            for k in range(order + 1)
+        )
+        return sum(terms, arb(0))
 
     def curve(self, epsilon: arb, add: bool) -> arb:
         rate, mu = map(ball, self.parts[1])

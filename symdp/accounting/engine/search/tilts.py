@@ -36,7 +36,7 @@ _WINDOW_SHARES = (np.arange(16) + 0.5) / 16  # the best tilt is refined here bet
 _WINDOW_TOLERANCE, _WINDOW_FLAT = 0.03, 0.3  # until they are within this share of it, or these nats
 _WINDOW_NATS = 3.5  # the Chernoff bound is seldom more than exp(3.5), about 30, times delta
 _LEAST_WINDOW = 0.02  # over the tilt: the upper end of a window whose guess is not positive
-_LARGE_EXCESS, _LARGE_WINDOW = 0.25, 0.22  # shares of epsilon: a large loss's excess, and the guess's error
+_LARGE_EXCESS, _LARGE_WINDOW = 0.15, 0.22  # shares of epsilon: a large loss's excess, and the guess's error
 _LARGE_FALL = 5  # if likelier events lower the guess by more, they have no large loss, and tell nothing
 _WINDOW_RATIO = 3  # of its ends, at most
 _WINDOW_SLACK = 1e-9  # keeps the guess itself inside, against rounding
@@ -118,7 +118,10 @@ def _missing(points: list[tuple[float, float]], least: float) -> Iterator[float]
     scale = height_scale(least)
     valley = [t for t, height in points if height < least + scale] or [0.0]
     for (left, first), (right, second) in pairwise(points):
-        if (lower := min(first, second)) < _USEFUL_SCALES * scale:
+        if (
+            abs(second - first) > _COARSEST_JUMP * scale
+            and (lower := min(first, second)) < _USEFUL_SCALES * scale
+        ):
             distance, gap = min(abs(right), abs(right + 1)), right - left
             finest = max(
                 _FINEST_GAP * distance / math.sqrt(scale / _LEAST_SCALE),
