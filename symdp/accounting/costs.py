@@ -32,10 +32,11 @@ _BENT_NODE = 40e-6  # the kernel and the exponentials at one node, over all the 
 _BENT_TERM = 12e-6  # and more for each term of M
 _MIXTURE_BOUNDS = 0.005  # the error bounds of one mixture, whatever its nodes
 _ENVELOPE = 0.01  # the proof of one envelope, or of one split
-_LINE_VALUE = 1.5e-4  # the errors and poles of a line at one threshold
+_LINE_VALUE = 0.6e-4  # the errors and poles of a line at one threshold
 _DIP_TABLES = 0.005  # of one law in a comb
-SCANNED_TOOTH = 4e-8  # one law's dip at one tooth, in numpy
-_FADED_NODE = 2e-6  # its weight in a taper
+_SCANNED_TOOTH, _SCANNED_NODE = 3e-8, 5e-9  # one law's dip at one tooth, and at one node, in numpy
+_BLOCK_NODES = 4  # what the start of a block costs
+FADED_NODE = 4e-6  # its weight in a taper
 _VISITED_ATOM = 15e-6  # its distance from the threshold, and its damping
 _PIECE_BOUNDS = 0.015  # the same for one piece
 
@@ -56,7 +57,7 @@ BINOMIAL_ATOM = 3  # one binomial term from its neighbour
 SORTED_ATOM = 8
 PLANNED_PRODUCTS = 600_000  # the most that the search spends on listing atoms, only to plan with them
 
-SMOOTHING_FACTOR = 1.3  # the second curve of a smoothing shares its transform with the first
+SMOOTHING_FACTOR = 1.2  # the second curve of a smoothing shares its transform with the first
 
 # What the search may spend, in modelled seconds. "Each" is for each distinct law.
 TRIVIAL = 0.005  # an exact sum this quick is taken before any planning
@@ -69,8 +70,9 @@ FIRST_LOOK_EACH = 0.13  # all the digits at this price make a rough look first a
 SHORT_LINE = 2.0  # times the seconds of a line with no nodes: no other line can be much quicker
 UPGRADE = 2.0  # all the digits at this many times the price of a rough look make that look a waste
 ROUGH_LOOK = 0.5  # a rough look that costs more is worth the planning of one for all the digits
-QUICK_SCAN, SCAN_SHARE = 0.04, 0.1  # planning a comb takes its scan: at first this long, then this share
-SMOOTHING_DOUBT = 1.5  # its error is only guessed, so another method is preferred up to this times its price
+QUICK_EACH, WORTH_PLANNING = 0.04, 1.0  # a method that takes longer than both is compared with every other
+QUICK_SCAN, SCAN_SHARE = 0.04, 0.15  # planning a comb takes its scan: at first this long, then this share
+SMOOTHING_DOUBT = 1.2  # its error is only guessed, so another method is preferred up to this times its price
 ANNOUNCED = 120.0  # a longer wait gets a warning
 SHARED_LINE_EACH, SHARED_LINE = 0.15, 5.0  # a line for many lengths of a run: for each length, and in all
 _CURVE, _CURVE_EACH = 20.0, 0.5  # one curve at up to _ORDINARY_DIGITS
@@ -129,22 +131,34 @@ def vertical_sum(nodes: float, counts: list[int], bits: float) -> float:
     return nodes * (products * PRODUCT + _KERNEL_NODE) * slowdown(bits)
 
 
-def shifted_sum(products: float, atoms: int, near: int, nodes: int, bits: float) -> float:
-    """Listing atoms, and all the evaluations of a line of these nodes at those of them that are ``near``."""
-    each = atoms * TABLE_LOOKUP * PRODUCT + near * (_LINE_VALUE + nodes * _MATRIX_TERM)
-    return (products * PRODUCT + EVALUATIONS * each) * slowdown(bits)
+def line_value(nodes: float) -> float:
+    """One evaluation of a line with this many nodes."""
+    return _LINE_VALUE + nodes * _LARGE_MATRIX_TERM
 
 
-def scan(teeth: float, recurring: int, envelopes: int) -> float:
-    """Bounding the teeth of a comb that are not summed."""
-    return recurring * (_DIP_TABLES + teeth * SCANNED_TOOTH) + envelopes * _ENVELOPE
+def bent_value(nodes: float) -> float:
+    """One evaluation of a hyperbola."""
+    return _LINE_VALUE + nodes * NORMAL_NODE
 
 
-def taper(nodes: int, products: float, visited: int, splits: int) -> float:
-    """The weights of a taper, listing its atoms, visiting some at each evaluation, and its splits."""
-    return (
-        nodes * _FADED_NODE + products * PRODUCT + EVALUATIONS * visited * _VISITED_ATOM + splits * _ENVELOPE
-    )
+def scan(teeth: float, nodes: int, recurring: int) -> float:
+    """Bounding the teeth of a comb. Each is scanned as a whole or, if ``nodes`` is not 0, at that many."""
+    return teeth * (recurring * (nodes * _SCANNED_NODE or _SCANNED_TOOTH) + _SCANNED_TOOTH)
+
+
+def comb(recurring: int, envelopes: int) -> float:
+    """The tables and the envelopes of that scan."""
+    return recurring * _DIP_TABLES + envelopes * _ENVELOPE
+
+
+def in_blocks(nodes: int, length: int) -> float:
+    """How many nodes in a row take as long as these do in blocks, each of which starts with exponentials."""
+    return nodes * (1 + _BLOCK_NODES / length)
+
+
+def crowds(products: float, visited: int, splits: int) -> float:
+    """Listing a taper's atoms, visiting some at each evaluation, and proving its splits."""
+    return products * PRODUCT + EVALUATIONS * visited * _VISITED_ATOM + splits * _ENVELOPE
 
 
 def bent_sum(nodes: float, terms: int, bits: float) -> float:

@@ -141,7 +141,9 @@ def test_two_lists_give_the_errors_of_one():
 def test_the_teeth_that_a_taper_skips_are_bounded():
     crowd = taper.Crowd(0.1, frozenset(), (-30.0, 30.0), (-9.0, 9.0), None)
     whole = taper.Taper(LINE, 400, 5, crowd, comb.Teeth(0, 1, 32))
-    every, few = (own.curve(PURE, False) for own in (whole, replace(whole, skipped=frozenset({3, 13}))))
+    every, few = (
+        own.curve(PURE, False) for own in (whole, replace(whole, summed=frozenset(range(99)) - {3, 13}))
+    )
     changes = [abs(every(Fraction(k, 7)).mid() - few(Fraction(k, 7)).mid()) for k in range(30, 60)]
     bounds = [few.left_out(arb(k) / 7, arb(1))[3].bound for k in range(30, 60)]
     assert 0.005 < max(float(change / bound) for change, bound in zip(changes, bounds, strict=True)) < 1

@@ -3,9 +3,14 @@
 A lattice law's transform is periodic, and its n-th power is tiny but for narrow *teeth*. One such law
 *leads*: the nodes between its teeth are bounded together. Each tooth is then either summed, or bounded by how
 far the other laws are from their own peaks there. That scan is in exact integers, so it can cover millions.
+
+If no law has teeth that narrow, several may still seldom peak together. Then none leads: the line is cut
+into short teeth with no gaps, and every node is scanned.
 """
 
 import math
+from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -27,11 +32,12 @@ from symdp.accounting.laws.base import Recurrence, as_ball
 from symdp.numeric.balls import least_bound, precision
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, Term, recording
+from symdp.numeric.turns import cached_property
 
 Integers = NDArray[np.int64]
 
-DIP_UNIT = 8  # a dip is rounded down to a multiple of 1/8 nat
-_DEEPEST = 2**15  # units; a deeper dip counts as this
+DIP_UNIT = 32  # a dip is rounded down to a multiple of 1/32 nat
+_DEEPEST = 2**17  # units; a deeper dip counts as this
 _TURN = 2**62  # a phase is a multiple of a turn over this
 _PHASE_BITS = 192  # enough to place every tooth that can be scanned
 _RUNG = 1.2  # the ratio of neighbouring angles at which a dip is tabulated, and of the heights of a group
@@ -39,6 +45,10 @@ _FINEST = 1e-9  # of a turn
 _TABLE_RATIO = 8  # a table of dips serves from one height up to this many times as high
 _BLOCK = 48  # nodes, at most
 MOST_TEETH = 2**22
+_FINE_RUNG, _BUCKET_BITS = (
+    1.06,
+    14,
+)  # in a mesh: that ratio, and the bits of a phase that count
 
 
 def teeth_bound(tooth: arb, period: arb, height: arb) -> arb:
@@ -63,7 +73,7 @@ TEETH = Term("teeth left out", "accounting.bound.comb-teeth", bound=teeth_at)
 class Dips:
     """By how many units the n-th power of a law is below ``peak``, at each distance from its own teeth."""
 
-    def __init__(self, recurrence: Recurrence, count: int, height: float) -> None:
+    def __init__(self, recurrence: Recurrence, count: int, height: float, rung: float = _RUNG) -> None:
         top = recurrence.modulus(arb(0), height).upper()
         self.peak = top**count
         self.distances: list[int] = []
@@ -76,13 +86,19 @@ class Dips:
             self.units.append(
                 max(int(depth.lower().floor().unique_fmpz() or 0), 0) if depth.is_finite() else 0
             )
-            distance = int(distance / _RUNG)
+            distance = int(distance / rung)
         self.distances, self.units = [0, *self.distances[::-1]], [0, *self.units[::-1]]
 
     def at(self, distances: Integers) -> Integers:
         """The dips that hold from each distance on. A distance is in units of 1/_TURN of a turn."""
         rungs = np.searchsorted(np.array(self.distances), distances.clip(0), "right") - 1
         return np.array(self.units)[rungs]
+
+    @cached_property
+    def by_bucket(self) -> NDArray[np.int32]:
+        """The dip for each value of a phase's leading bits. It also holds one such bucket farther."""
+        buckets = np.arange(2**_BUCKET_BITS, dtype=np.int64)
+        return self.at((np.minimum(buckets, buckets[::-1]) - 1) * (_TURN >> _BUCKET_BITS)).astype(np.int32)
 
     def sum_over_nodes(self, pitch: arb) -> arb:
         """Bound the sum of the power over the nodes of one turn, which has ``pitch`` of them."""
@@ -93,14 +109,14 @@ class Dips:
 
 @dataclass(frozen=True)
 class Teeth:
-    """The place of the law that leads, and the nodes of each of its teeth: ``blocks`` times ``length``."""
+    """The place of the law that leads, if any, and the nodes of each tooth: ``blocks`` times ``length``."""
 
-    lead: int
+    lead: int | None
     blocks: int
     length: int
 
     @classmethod
-    def covering(cls, lead: int, nodes: int) -> "Teeth":
+    def covering(cls, lead: int | None, nodes: int) -> "Teeth":
         """Teeth of at least this many nodes."""
         blocks = -(-nodes // _BLOCK)
         return cls(lead, blocks, 2 * -(-nodes // (2 * blocks)))
@@ -111,8 +127,11 @@ class Teeth:
         return self.blocks * self.length // 2
 
 
-class Ruler:
-    """Where the teeth lie on one line, and what the laws that recur bound there."""
+class Scan(ABC):
+    """Where the teeth lie on one line, and what the laws that recur bound there. They are ``pitch`` apart."""
+
+    pitch: arb
+    _rung = _RUNG
 
     def __init__(self, composition: Composition, line: Line, teeth: Teeth) -> None:
         self.composition, self.line, self.teeth = composition, line, teeth
@@ -122,36 +141,33 @@ class Ruler:
                 for place, (law, _) in enumerate(composition.laws)
             )
             self.recurrences = {place: own for place, own in found if own}
-            if teeth.lead not in self.recurrences:
-                raise ValueError("the law that leads has no teeth")
             self._spacings = {place: as_ball(own.spacing) for place, own in self.recurrences.items()}
-            self.pitch = line.period / self._spacings[teeth.lead]
-        # The first tooth is summed from node 0 on, and so reaches twice as far as the others.
-        if not (
-            teeth.half > 2
-            and teeth.length % 2 == 0
-            and self.pitch > 3 * teeth.half + 2
-            and self.pitch < 2**40
-        ):
-            raise ValueError("the teeth overlap")
         self._tables: dict[tuple[int, int], Dips] = {}
 
+    @staticmethod
+    def of(composition: Composition, line: Line, teeth: Teeth) -> "Scan":
+        """The scan that these teeth call for."""
+        return (Mesh if teeth.lead is None else Ruler)(composition, line, teeth)
+
+    @abstractmethod
     def blocks(self, numbers: Sequence[int]) -> Blocks:
         """The nodes of the first tooth, and of those with these increasing, positive numbers."""
-        teeth = self.teeth
-        with precision(_PHASE_BITS):
-            centres = (
-                int((number * self.pitch + 0.5).mid().floor().unique_fmpz() or 0) for number in numbers
-            )
-            firsts = [0, *(centre - teeth.half for centre in centres)]
-        return Blocks(
-            tuple(first + k * teeth.length for first in firsts for k in range(teeth.blocks)), teeth.length
-        )
 
+    @abstractmethod
     def height(self, number: int) -> float:
         """A little less than the height of the first node of a tooth, or of the first node left out."""
-        nodes = (number * self.pitch - self.teeth.half - 1).max(arb(2 * self.teeth.half))
-        return replace(self.line, nodes=int(float(nodes.lower()))).height
+
+    @abstractmethod
+    def between(self, others: arb) -> arb:
+        """Bound |M| between the teeth, given a bound on the product of the laws that do not recur."""
+
+    @abstractmethod
+    def tooth(self, number: int) -> arb:
+        """Bound the sum over any tooth from this one on of the laws that recur, if none but the lead dips."""
+
+    @abstractmethod
+    def dips(self, numbers: range) -> Integers:
+        """The units by which the other laws dip, all over each of these teeth."""
 
     def _dips(self, place: int, number: int) -> Dips:
         """A table that holds from the tooth with this number on."""
@@ -163,12 +179,57 @@ class Ruler:
         level *= self.recurrences[place].fades
         if (place, level) not in self._tables:
             count = self.composition.laws[place][1]
-            self._tables[place, level] = Dips(self.recurrences[place], count, self.height(level))
+            self._tables[place, level] = Dips(self.recurrences[place], count, self.height(level), self._rung)
         return self._tables[place, level]
 
+    def group_bound(self, numbers: range) -> arb:
+        """Bound the terms of each tooth of a group, without the dips and the laws that do not recur."""
+        return teeth_bound(self.tooth(numbers.start), arb(self.line.period), arb(self.height(numbers.start)))
+
+    def far_bound(self, last: int) -> arb:
+        """Bound the terms of all the teeth after one, without the laws that do not recur."""
+        period = arb(self.line.period)
+        return far_teeth_bound(
+            self.tooth(last), period, arb(self.height(last)), 2 * arb.pi() * self.pitch / period
+        )
+
+
+class Ruler(Scan):
+    """Teeth around the peaks of the law that leads."""
+
+    def __init__(self, composition: Composition, line: Line, teeth: Teeth) -> None:
+        super().__init__(composition, line, teeth)
+        if teeth.lead is None or teeth.lead not in self.recurrences:
+            raise ValueError("the law that leads has no teeth")
+        self._lead = teeth.lead
+        with precision(max(line.bits, _PHASE_BITS)):
+            self.pitch = line.period / self._spacings[teeth.lead]
+        # The first tooth is summed from node 0 on, and so reaches twice as far as the others.
+        if not (
+            teeth.half > 2
+            and teeth.length % 2 == 0
+            and self.pitch > 3 * teeth.half + 2
+            and self.pitch < 2**40
+        ):
+            raise ValueError("the teeth overlap")
+
+    def blocks(self, numbers: Sequence[int]) -> Blocks:
+        teeth = self.teeth
+        with precision(_PHASE_BITS):
+            centres = (
+                int((number * self.pitch + 0.5).mid().floor().unique_fmpz() or 0) for number in numbers
+            )
+            firsts = [0, *(centre - teeth.half for centre in centres)]
+        return Blocks(
+            tuple(first + k * teeth.length for first in firsts for k in range(teeth.blocks)), teeth.length
+        )
+
+    def height(self, number: int) -> float:
+        nodes = (number * self.pitch - self.teeth.half - 1).max(arb(2 * self.teeth.half))
+        return replace(self.line, nodes=int(float(nodes.lower()))).height
+
     def between(self, others: arb) -> arb:
-        """Bound |M| between the teeth, given a bound on the product of the laws that do not recur."""
-        lead, height = self.teeth.lead, self.height(0)
+        lead, height = self._lead, self.height(0)
         angle = 2 * arb.pi() * (self.teeth.half - 1) / self.pitch
         for place, own in self.recurrences.items():
             others *= (
@@ -178,15 +239,13 @@ class Ruler:
         return others
 
     def tooth(self, number: int) -> arb:
-        """Bound the sum over any tooth from this one on of the laws that recur, if none but the lead dips."""
-        peaks = (self._dips(place, number).peak for place in self.recurrences if place != self.teeth.lead)
-        return math.prod(peaks, start=self._dips(self.teeth.lead, number).sum_over_nodes(self.pitch))
+        peaks = (self._dips(place, number).peak for place in self.recurrences if place != self._lead)
+        return math.prod(peaks, start=self._dips(self._lead, number).sum_over_nodes(self.pitch))
 
     def dips(self, numbers: range) -> Integers:
-        """The units by which the other laws dip, all over each of these teeth."""
-        total, lead = np.zeros(len(numbers), np.int64), self._spacings[self.teeth.lead]
+        total, lead = np.zeros(len(numbers), np.int64), self._spacings[self._lead]
         for place, spacing in self._spacings.items():
-            if place == self.teeth.lead:
+            if place == self._lead:
                 continue
             with precision(_PHASE_BITS):
                 turns = spacing / lead * _TURN
@@ -203,16 +262,46 @@ class Ruler:
             total += self._dips(place, numbers.start).at(np.minimum(phases, _TURN - phases) - margin)
         return total.clip(max=_DEEPEST)
 
-    def group_bound(self, numbers: range) -> arb:
-        """Bound the terms of each tooth of a group, without the dips and the laws that do not recur."""
-        return teeth_bound(self.tooth(numbers.start), arb(self.line.period), arb(self.height(numbers.start)))
 
-    def far_bound(self, last: int) -> arb:
-        """Bound the terms of all the teeth after one, without the laws that do not recur."""
-        period = arb(self.line.period)
-        return far_teeth_bound(
-            self.tooth(last), period, arb(self.height(last)), 2 * arb.pi() * self.pitch / period
-        )
+class Mesh(Scan):
+    """Teeth that fill the line. Each dips as little as the highest of its nodes."""
+
+    _rung = _FINE_RUNG
+
+    def __init__(self, composition: Composition, line: Line, teeth: Teeth) -> None:
+        super().__init__(composition, line, teeth)
+        if not (teeth.blocks == 1 and 0 < teeth.length <= _BLOCK and teeth.length % 2 == 0):
+            raise ValueError("a tooth with no law to lead it is one short block of an even length")
+        self.pitch = arb(teeth.length)
+
+    def blocks(self, numbers: Sequence[int]) -> Blocks:
+        return Blocks(tuple(number * self.teeth.length for number in (0, *numbers)), self.teeth.length)
+
+    def height(self, number: int) -> float:
+        return replace(self.line, nodes=max(number, 1) * self.teeth.length + 1).height
+
+    def between(self, others: arb) -> arb:
+        return arb(0)
+
+    def tooth(self, number: int) -> arb:
+        return math.prod((self._dips(place, number).peak for place in self.recurrences), start=self.pitch)
+
+    def dips(self, numbers: range) -> Integers:
+        length, stop = self.teeth.length, numbers.stop * self.teeth.length
+        firsts = np.arange(numbers.start * length, stop, length, dtype=np.uint64)
+        nodes = firsts + np.arange(length, dtype=np.uint64)[:, None]
+        total = np.zeros(nodes.shape, np.int32)
+        for place, spacing in self._spacings.items():
+            with precision(_PHASE_BITS):
+                turns = spacing / self.line.period * 2**64
+                whole = turns.mid().floor()
+                if not stop * abs(turns - whole) < 2 ** (64 - _BUCKET_BITS):
+                    continue
+            # Unsigned products wrap around, at one turn.
+            phases = nodes * np.uint64(int(whole.unique_fmpz() or 0) % 2**64)
+            phases >>= np.uint64(64 - _BUCKET_BITS)
+            total += self._dips(place, numbers.start).by_bucket.take(phases.view(np.int64))
+        return np.asarray(total.min(axis=0).clip(max=_DEEPEST), np.int64)
 
 
 def groups(last: int) -> Iterator[range]:
@@ -224,7 +313,7 @@ def groups(last: int) -> Iterator[range]:
         start = stop
 
 
-def fading(ruler: Ruler, envelopes: Sequence[tuple[int, int]]) -> Callable[[int], arb]:
+def fading(ruler: Scan, envelopes: Sequence[tuple[int, int]]) -> Callable[[int], arb]:
     """Bound the laws that do not recur, from each tooth on. ``envelopes`` are (place, tooth) to prove."""
     composition, t, nats = ruler.composition, ruler.line.t, ruler.composition.bound_nats
     with recording():
@@ -245,11 +334,12 @@ def fading(ruler: Ruler, envelopes: Sequence[tuple[int, int]]) -> Callable[[int]
     )
 
 
-def unsummed(ruler: Ruler, others: Callable[[int], arb], summed: Sequence[int], last: int) -> arb:
-    """Bound the terms of the teeth up to the ``last`` that are not ``summed``, at the threshold 0."""
+def unsummed(ruler: Scan, others: Callable[[int], arb], summed: Sequence[int], last: int) -> arb:
+    """Bound the teeth up to the ``last`` at the threshold 0, but for those ``summed``, which are in order."""
     total = arb(0)
     for numbers in groups(last):
-        dips = np.delete(ruler.dips(numbers), [k - numbers.start for k in summed if k in numbers])
+        start, stop = (bisect_left(summed, end) for end in (numbers.start, numbers.stop))
+        dips = np.delete(ruler.dips(numbers), [k - numbers.start for k in summed[start:stop]])
         if len(dips):
             total += ruler.group_bound(numbers) * others(numbers.start) * _sum_of_dips(dips)
     return total
@@ -273,7 +363,7 @@ class Comb:
         """The sum and the bounds, at the precision in force."""
         if not 0 < self.last <= MOST_TEETH:
             raise ValueError(f"a scan needs between 1 and {MOST_TEETH} teeth")
-        line, ruler = self.line, Ruler(composition, self.line, self.teeth)
+        line, ruler = self.line, Scan.of(composition, self.line, self.teeth)
         summed = sorted(number for number in self.summed if 0 < number <= self.last)
         blocks, others = ruler.blocks(summed), fading(ruler, self.envelopes)
         teeth = ruler.far_bound(self.last) * others(self.last) + unsummed(ruler, others, summed, self.last)

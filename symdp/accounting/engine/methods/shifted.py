@@ -1,11 +1,13 @@
 """Discrete steps as a list of atoms, each of which shifts one curve of all the other steps.
 
 Best where those others lose little beside the distances between the atoms. One line for everything would
-need the period of the atoms and the height of the rest. Here the rest has a short line of its own.
+need the period of the atoms and the height of the rest. Here the rest has a short contour of its own.
 """
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 
 from flint import arb
 
@@ -56,21 +58,28 @@ class ShiftedCurve:
         self.bits = recipe.bits
         self._low, self._high = map(ball, recipe.ends)
         self._masses = rest.finite_mass(add), rest.finite_mass(not add)
+        points = self._atoms.points
+        self._losses = [loss for loss, _ in points]
+        self._upper = list(accumulate((mass for _, mass in points[::-1]), initial=arb(0)))
+        self._lower = list(accumulate((mass * (-loss).exp() for loss, mass in points[::-1]), initial=arb(0)))
         left, right = recipe.tilts
         self._below = CHERNOFF(rest.mgf_bound(left), left, -self._low, not add).times(self._low.exp())
         self._above = CHERNOFF(rest.mgf_bound(right), right, self._high, add)
 
     def __call__(self, epsilon: Fraction) -> arb:
         with precision(self.bits):
-            x, value, slip = ball(epsilon), arb(0), arb(0)
-            for loss, mass in self._atoms.points:
+            x, slip = ball(epsilon), arb(0)
+            stop = bisect_left(self._losses, (x - self._low).upper())
+            start, above = (
+                bisect_right(self._losses, (x - self._high).lower(), hi=stop),
+                len(self._losses) - stop,
+            )
+            value = self._masses[0] * self._upper[above] - self._masses[1] * x.exp() * self._lower[above]
+            for loss, mass in self._atoms.points[start:stop]:
                 gap = x - loss
-                if gap <= self._low:
-                    value += mass * (self._masses[0] - self._masses[1] * gap.exp())
-                elif not gap >= self._high:
-                    with recording() as entries:
-                        value += mass * self._inner(Fraction(ends(gap.mid())[0]))
-                    note(*(entry.times(mass.abs_upper()) for entry in entries))
-                    slip = slip.max(gap.rad())
+                with recording() as entries:
+                    value += mass * self._inner(Fraction(ends(gap.mid())[0]))
+                note(*(entry.times(mass.abs_upper()) for entry in entries))
+                slip = slip.max(gap.rad())
             # The masses add up to at most 1, so each Chernoff bound counts once.
             return widened(value, self._below, self._above, ROUNDED(slip), *self._atoms.errors)

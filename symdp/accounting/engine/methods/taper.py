@@ -14,7 +14,7 @@ from flint import arb, fmpz_poly
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.atoms import TRIM_NATS, atoms_of
-from symdp.accounting.engine.methods.comb import BETWEEN, TEETH, Ruler, Teeth, fading, unsummed
+from symdp.accounting.engine.methods.comb import BETWEEN, TEETH, Scan, Teeth, fading, unsummed
 from symdp.accounting.engine.methods.vertical import (
     Line,
     LineBounds,
@@ -91,7 +91,7 @@ class Crowd:
 class Taper:
     """The recipe: past the line's nodes, partial sums are averaged ``times`` over ``length`` nodes.
 
-    With ``teeth`` only their nodes are summed, and not those of the teeth whose numbers are ``skipped``.
+    With ``teeth`` only their nodes count, or only those of the teeth whose numbers are ``summed``.
     """
 
     line: Line
@@ -99,7 +99,7 @@ class Taper:
     times: int
     crowd: Crowd
     teeth: Teeth | None = None
-    skipped: frozenset[int] = frozenset()
+    summed: frozenset[int] | None = None
 
     @property
     def stop(self) -> int:
@@ -145,7 +145,7 @@ class TiltedAtoms:
         return cls([at for at, _ in atoms.points], [own for _, own in atoms.points], arb(atoms.slip), total)
 
 
-def last_tooth(ruler: Ruler, stop: int) -> int:
+def last_tooth(ruler: Scan, stop: int) -> int:
     """A number, such that no later tooth has a node below ``stop``."""
     return int((stop + ruler.teeth.half) / float(ruler.pitch)) + 1
 
@@ -160,13 +160,13 @@ class TaperedCurve(VerticalCurve):
         self._gaps: tuple[arb, Line, arb] | None = None
         blocks = Blocks.of(taper.stop)
         if taper.teeth:
-            ruler = Ruler(composition, line, taper.teeth)
+            ruler = Scan.of(composition, line, taper.teeth)
             last, others = last_tooth(ruler, taper.stop), fading(ruler, ())
-            summed = [number for number in range(1, last + 1) if number not in taper.skipped]
-            blocks, skipped = (
-                ruler.blocks(summed),
-                unsummed(ruler, others, summed, last * bool(taper.skipped)),
-            )
+            summed, skipped = list(range(1, last + 1) if taper.summed is None else ()), arb(0)
+            if taper.summed is not None:
+                summed = sorted(number for number in taper.summed if 0 < number <= last)
+                skipped = unsummed(ruler, others, summed, last)
+            blocks = ruler.blocks(summed)
             self._gaps = ruler.between(others(0)), replace(line, nodes=2 * taper.teeth.half), skipped
         with recording():
             self._bound_crowds(composition)

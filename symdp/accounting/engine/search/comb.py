@@ -10,11 +10,13 @@ from flint import arb
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.comb import DIP_UNIT, MOST_TEETH, Comb, Integers, Ruler, Teeth, groups
+from symdp.accounting.engine.methods.comb import DIP_UNIT, MOST_TEETH, Comb, Integers, Scan, Teeth, groups
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import vertical
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.laws.base import as_ball
+from symdp.accounting.laws.discrete import Discrete
+from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
@@ -28,7 +30,14 @@ _LEAST_HALF, _LONGEST_PITCH = 4, 1e11  # nodes
 _FAR_SHARE, _SCAN_SHARE = 0.15, 0.45  # of the goal, for the teeth past the scan and for those it leaves out
 _LEVEL_RATIO = 2  # envelopes are sketched at teeth whose numbers are powers of this
 _MOST_ENVELOPES, _WORTHWHILE_NATS = 4, 0.7  # for each law, and the decay for which one more is proved
-_LIGHT = 1e-3  # teeth whose bounds together cannot reach this share of the goal are not even sorted
+_SCAN_RATIO = 1.3  # a scan is lengthened by this until it is long enough
+MESH = Teeth(None, 1, 6)  # a peak that matters is seldom narrower
+_LIGHT = 0.02  # teeth whose bounds together cannot reach this share of the goal are not even sorted
+
+
+def with_atoms(composition: Composition) -> int:
+    """How many of the laws have atoms, and so may recur or be listed."""
+    return sum(isinstance(law, Discrete | LaplaceLoss) for law, _ in composition.laws)
 
 
 def log_mgfs(composition: Composition, t: float) -> list[float]:
@@ -74,7 +83,7 @@ def best_teeth(composition: Composition, line: Line) -> Iterator[tuple[Teeth, fl
 class _Fading:
     """The sketched envelopes of the laws that do not recur, at the few teeth where they will be proved."""
 
-    def __init__(self, ruler: Ruler) -> None:
+    def __init__(self, ruler: Scan) -> None:
         laws, t = ruler.composition.laws, ruler.line.t
         logs = log_mgfs(ruler.composition, t)
         self._ruler, self._logs = (
@@ -135,53 +144,80 @@ class _Fading:
         )
 
 
-def heavy_teeth(ruler: Ruler, fading: Callable[[int], float], last: int, share: float) -> Integers:
+def scan_seconds(ruler: Scan, last: int) -> float:
+    """How long the scan up to this tooth takes. It is made to plan, and again to prove."""
+    return costs.scan(last, ruler.teeth.length * (ruler.teeth.lead is None), len(ruler.recurrences))
+
+
+def heavy_teeth(
+    ruler: Scan, fading: Callable[[int], float], last: int, share: float, within: float
+) -> Integers | None:
     """The teeth to sum up to the ``last``, so that the others leave this share of the goal.
 
-    ``fading`` bounds the logarithm of the laws that do not recur, from each tooth on.
+    ``fading`` bounds the logarithm of the laws that do not recur, from each tooth on. None if summing those
+    teeth would take longer than ``within`` seconds.
     """
-    numbers, shares, rest = [], [], 0.0
+    each = costs.vertical_sum(1, [count for _, count in ruler.composition.laws], ruler.line.bits)
+    most = min(within / each, vertical.MOST_NODES) / (2 * ruler.teeth.half)
+    numbers, shares, large = [], [], 0
     for group in groups(last):
         log_bound = rough_log(ruler.group_bound(group)) + fading(group.start) - ruler.line.log_cutoff
-        own = np.exp((log_bound - ruler.dips(group) / DIP_UNIT).clip(-100, 100))
-        heavy = own > _LIGHT / last
-        numbers.append(np.flatnonzero(heavy) + group.start)
-        shares.append(own[heavy])
-        rest += float(own[~heavy].sum())
+        logs = log_bound - ruler.dips(group) / DIP_UNIT
+        heavy = np.flatnonzero(~(logs < math.log(_LIGHT / last)))
+        numbers.append(heavy + group.start)
+        shares.append(np.exp(logs[heavy].clip(max=100)))
+        # At most ``most`` of the teeth that are this heavy can be left out.
+        if (large := large + int((shares[-1] * most > share).sum())) > 2 * most:
+            return None
     every = np.concatenate(shares)
     order = np.argsort(every)
-    return np.asarray(np.concatenate(numbers)[order[rest + np.cumsum(every[order]) > share]])
+    summed = np.concatenate(numbers)[order[~(_LIGHT + np.cumsum(every[order]) < share)]]
+    return np.asarray(summed) if len(summed) <= most else None
 
 
-def _on_line(composition: Composition, line: Line, teeth: Teeth, within: float) -> Proposal[Comb] | None:
-    ruler = Ruler(composition, line, teeth)
-    fading, last = _Fading(ruler), 1
-    while rough_log(ruler.far_bound(last)) + fading.at_best(last) > line.log_cutoff + math.log(_FAR_SHARE):
-        last *= _LEVEL_RATIO
-        if last > MOST_TEETH or costs.SCANNED_TOOTH * last * len(ruler.recurrences) > within:
-            return None
-        if len(ruler.recurrences) == 1 and last * teeth.half > _LEVEL_RATIO * vertical.MOST_NODES:
-            return None
-    fading.choose(last)
-    summed = heavy_teeth(ruler, fading, last, _SCAN_SHARE)
-    nodes = 2 * teeth.half * (len(summed) + 1)
-    if nodes > vertical.MOST_NODES:
-        return None
-    whole = replace(line, nodes=int(float(ruler.pitch) * summed.max(initial=0)) + 2 * teeth.half)
-    comb = Comb(line, teeth, frozenset(summed.tolist()), last, tuple(fading.chosen))
-    return vertical.priced(
-        composition, comb, whole, nodes, costs.scan(last, len(ruler.recurrences), fading.proofs)
+def _on_line(ruler: Scan, within: float, scan: float) -> Proposal[Comb] | None:
+    line, teeth, fading = ruler.line, ruler.teeth, _Fading(ruler)
+    most = (
+        MOST_TEETH if len(ruler.recurrences) > 1 or teeth.lead is None else vertical.MOST_NODES // teeth.half
     )
 
+    def enough(number: int) -> bool:
+        far = rough_log(ruler.far_bound(number)) + fading.at_best(number)
+        return far < line.log_cutoff + math.log(_FAR_SHARE)
 
-def propose(composition: Composition, need: Need, within: float = math.inf) -> Proposal[Comb] | None:
-    """The cheapest comb, if some law has narrow teeth. Its scan takes at most ``within`` seconds."""
+    many = int(min(most, scan / scan_seconds(ruler, 1)))
+    if many < 1 or not enough(many):
+        return None
+    few, last = 0, many
+    while last > _SCAN_RATIO * few + 1:
+        middle = max(math.isqrt(few * last), few + 1)
+        few, last = (few, middle) if enough(middle) else (middle, last)
+    fading.choose(last)
+    if (summed := heavy_teeth(ruler, fading, last, _SCAN_SHARE, within)) is None:
+        return None
+    nodes = costs.in_blocks(2 * teeth.half * (len(summed) + 1), teeth.length)
+    whole = replace(line, nodes=int(float(ruler.pitch) * summed.max(initial=0)) + 2 * teeth.half)
+    comb = Comb(line, teeth, frozenset(summed.tolist()), last, tuple(fading.chosen))
+    more = scan_seconds(ruler, last) + costs.comb(len(ruler.recurrences), fading.proofs)
+    return vertical.priced(ruler.composition, comb, whole, nodes, more)
+
+
+def propose(
+    composition: Composition, need: Need, within: float = math.inf, scan: float = math.inf
+) -> Proposal[Comb] | None:
+    """The cheapest comb whose scan takes at most ``scan`` seconds.
+
+    One slower than ``within`` seconds may be missed.
+    """
     best: Proposal[Comb] | None = None
-    for line in vertical.shallow_candidates(composition, need, _LINES_TRIED):
-        for teeth, _ in islice(best_teeth(composition, line), 1):
+    atoms = with_atoms(composition)
+    for line in vertical.shallow_candidates(composition, need, _LINES_TRIED) if atoms else ():
+        led = [teeth for teeth, _ in islice(best_teeth(composition, line), 1)]
+        for teeth in led + [MESH] * (atoms > len(led)):
+            scan = min(scan, max(costs.SCAN_SHARE * within, costs.QUICK_SCAN))
             with precision(line.bits), recording():
-                best = cheapest([best, _on_line(composition, line, teeth, within)])
-        within = min(within, best.seconds) if best else within
-        if best and (best.short or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
-            break
+                best = cheapest([best, _on_line(Scan.of(composition, line, teeth), within, scan)])
+            if best and (best.short or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
+                return best
+            within = min(within, best.seconds) if best else within
     return best

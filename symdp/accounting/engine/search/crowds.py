@@ -15,7 +15,7 @@ from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.listed import Ends
 from symdp.numeric.cells import Floats, rough_log
 
-_MOST_PRODUCTS, _MOST_SUMS = 300_000, 400_000  # to list the atoms, and to add the two lists up in floats
+_MOST_PRODUCTS, MOST_SUMS = 300_000, 400_000  # to list the atoms, and to add the two lists up in floats
 _ONE_LIST = 1000  # so few atoms are not worth a second list
 _HEAVY_NATS = 1.0  # the atoms that are counted, to tell how far apart they are
 _NARROW = 1 / 8  # a Laplace law whose sum stays within this share of that distance is part of the crowd
@@ -37,7 +37,8 @@ class Rays:
             self.cuts += ((place, cut := _cut(law, count, reach, height)),)
             fixed, whole = (Ends(law, t, cut, own).listed()[1] for own in (_RAYLESS, 1.0))
             self._parts.append((count, rough_log(fixed), float(whole / fixed - 1)))
-        self.height = max(height, sum(count * rays for count, _, rays in self._parts) / _RAY_NATS)
+        weight = sum(count * rays for count, _, rays in self._parts) / _RAY_NATS
+        self.height = max(height, weight) if weight < _RAYLESS else math.inf
         for place, cut in self.cuts if self.height < _RAYLESS else ():
             law = composition.laws[place][0]
             assert isinstance(law, LaplaceLoss)
@@ -62,11 +63,6 @@ def _cut(law: LaplaceLoss, count: int, reach: float, height: float) -> float:
         if count * density < height:
             break
     return best
-
-
-def has_atoms(composition: Composition) -> bool:
-    """Whether a taper could list any law."""
-    return bool(composition.discrete) or any(isinstance(law, LaplaceLoss) for law, _ in composition.laws)
 
 
 def wide_laplace(composition: Composition, line: Line, nats: float) -> tuple[list[int], float]:
@@ -116,14 +112,14 @@ class Listing:
         listing.products = counts[0][1] + counts[1][1]
         if together[1] < listing.products:
             listing.apart, listing.products = frozenset(), together[1]
-        if listing.products > _MOST_PRODUCTS or together[0] > 4 * _MOST_SUMS:
+        if listing.products > _MOST_PRODUCTS or together[0] > 4 * MOST_SUMS:
             return None
         first, second = (
             TiltedAtoms.of(composition, lists, own, nats)
             for own in (listing.apart, lists.keys() - listing.apart)
         )
         listing.few = len(first.losses)
-        if not 0 < listing.few * len(second.losses) <= _MOST_SUMS:
+        if not 0 < listing.few * len(second.losses) <= MOST_SUMS:
             return None
         shares = np.multiply.outer(_floats(first.shares), _floats(second.shares)).ravel()
         heavy = shares > math.exp(-nats) / len(shares)

@@ -1,7 +1,7 @@
 """Choose the cheapest method that meets a need, or the best enclosure that fits the limit on work."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -25,11 +25,12 @@ from symdp.accounting.engine.search import (
 )
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.engine.search.tilts import best_chernoff
-from symdp.accounting.laws.offers import Need
+from symdp.accounting.laws.offers import FARTHEST, Need
 from symdp.numeric.balls import precision
 
 _NATS_TOLERANCE = 0.01  # past a hundred nats, the most that can be afforded is found to this share
 _FEWEST_NATS = 1
+_ROUGH_NATS = 12  # up to here, smoothing is often much quicker than a method that is quick enough
 _FIRST_LINES = 3  # for few steps, the third likeliest line is often much the cheapest
 _STONE_NATS, _STONE_SHARE = (
     5.0,
@@ -40,8 +41,6 @@ _MOST_KNOWN = 8  # proposals that are kept for a composition, since a round ofte
 _KNOWN: WeakKeyDictionary[Composition, dict[Need, tuple[float, Proposal[Recipe] | None]]] = (
     WeakKeyDictionary()
 )
-_Method = Callable[[Composition, Need], Proposal[Recipe] | None]
-_LINES: dict[type, _Method] = {Line: vertical.propose, Comb: comb.propose, Taper: taper.propose}
 
 
 def _of_families(composition: Composition, need: Need) -> Proposal[Recipe] | None:
@@ -53,7 +52,8 @@ def _of_families(composition: Composition, need: Need) -> Proposal[Recipe] | Non
 def propose(composition: Composition, need: Need, limit: float = math.inf) -> Proposal[Recipe] | None:
     """The cheapest recipe that meets the need. One slower than ``limit`` seconds may be missed."""
     known = _KNOWN.setdefault(composition, {})
-    if need not in known or known[need][0] < limit:
+    tried, found = known.get(need, (-math.inf, None))
+    if tried < limit and not (found and found.seconds <= tried):
         if len(known) >= _MOST_KNOWN:
             known.clear()
         known[need] = limit, _cheapest(composition, need, limit)
@@ -70,23 +70,31 @@ def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Re
     def lacking(each: float = costs.GOOD_METHOD_EACH) -> bool:
         return not (best and best.seconds < each * composition.effort)
 
+    def repays(each: float) -> bool:
+        """Whether a method that takes ``each`` for every law to plan could save more than that."""
+        ample = max(costs.WORTH_PLANNING, costs.QUICK_EACH * composition.effort if best else 0)
+        return within() >= min(each * composition.effort, ample)
+
     for method in (_of_families, sums.propose, vertical.propose):
         if lacking():
             best = cheapest([best, method(composition, need)])
     teeth = None
     if lacking() and not (best and best.short):
-        best = cheapest([best, teeth := comb.propose(composition, need, min(within(), costs.QUICK_SCAN))])
-    for method in (bent.propose, two_sided.propose, shifted.propose):
-        if lacking():
+        best = cheapest([best, teeth := comb.propose(composition, need, within(), costs.QUICK_SCAN)])
+    if repays(costs.GOOD_METHOD_EACH):
+        best = cheapest([best, shifted.propose(composition, need, within())])
+    for method in (bent.propose, two_sided.propose):
+        if repays(costs.GOOD_METHOD_EACH):
             best = cheapest([best, method(composition, need)])
-    if not lacking() or (best and best.short):
+    rough = need.level - need.goal < _ROUGH_NATS
+    if (best and best.short) or not (lacking() or (rough and repays(costs.QUICK_EACH))):
         return best
     if smoothed := smoothing.propose(composition, need, within() / costs.SMOOTHING_DOUBT):
         best = cheapest([best, replace(smoothed, seconds=costs.SMOOTHING_DOUBT * smoothed.seconds)])
-    if lacking(costs.GOOD_BESIDE_TAPER_EACH):
+    if repays(costs.GOOD_BESIDE_TAPER_EACH):
         best = cheapest([best, taper.propose(composition, need, within())])
     if not teeth and within() > costs.QUICK_SCAN / costs.SCAN_SHARE:
-        best = cheapest([best, comb.propose(composition, need, costs.SCAN_SHARE * within())])
+        best = cheapest([best, comb.propose(composition, need, within())])
     return best
 
 
@@ -102,9 +110,15 @@ def first_look(composition: Composition, need: Need) -> Proposal[Recipe] | None:
 
 def upgraded(composition: Composition, rough: Proposal[Recipe], whole: Need) -> Proposal[Recipe] | None:
     """The same method for all the digits, if that costs little more than this rough look."""
-    method = _LINES.get(type(rough.recipe)) if rough.short or rough.seconds > costs.ROUGH_LOOK else None
-    method = sums.propose if isinstance(rough.recipe, Sum) else method
-    better = method(composition, whole) if method else None
+    better: Proposal[Recipe] | None = None
+    if isinstance(rough.recipe, Sum):
+        better = sums.propose(composition, whole)
+    elif rough.short or rough.seconds > costs.ROUGH_LOOK:
+        if isinstance(rough.recipe, Line):
+            better = vertical.propose(composition, whole)
+        elif isinstance(rough.recipe, Comb | Taper):
+            search = comb if isinstance(rough.recipe, Comb) else taper
+            better = search.propose(composition, whole, costs.UPGRADE * rough.seconds)
     return better if better and better.seconds <= costs.UPGRADE * rough.seconds else None
 
 
@@ -114,14 +128,23 @@ def next_goal(composition: Composition, need: Need, reached: float, limit: float
     A taper or a smoothing is quick for a window that keeps clear of every atom. A cheap look that narrows
     the window can therefore save more than it costs.
     """
-    stone, line = reached - _STONE_NATS, next(vertical.shallow_candidates(composition, need, 1), None)
-    if stone - _STONE_NATS / 2 < need.goal or line is None or not crowds.has_atoms(composition):
+    stone = reached - _STONE_NATS
+    if stone - _STONE_NATS / 2 < need.goal or not comb.with_atoms(composition):
+        return need.goal
+    if (line := next(vertical.shallow_candidates(composition, need, 1), None)) is None:
         return need.goal
     with precision(line.bits):
-        if need.high - need.low < _CLEAR_WINDOW * crowds.wide_laplace(composition, line, line.nats)[1]:
-            return need.goal
+        room = crowds.wide_laplace(composition, line, line.nats)[1]
+    rooms = float(min(need.high - need.low, FARTHEST)) / room if room else math.inf
+    # Among the atoms of several laws that are this dense, nothing but smoothing is quick, in any window.
+    dense = len(composition.laws) > 1 and room * crowds.MOST_SUMS < line.period
+    if rooms < _CLEAR_WINDOW or dense:
+        return need.goal
     whole = propose(composition, need, limit)
-    if whole and whole.seconds < costs.GOOD_BESIDE_TAPER_EACH * composition.effort:
+    # One stone does not clear a very wide window, and is then taken only if nothing else is in reach.
+    if whole and whole.seconds < (
+        costs.WORTH_PLANNING if rooms * _CLEAR_WINDOW < 1 else _STONE_SHARE * limit
+    ):
         return need.goal
     allowed = _STONE_SHARE * min(whole.seconds if whole else limit, limit)
     look = propose(composition, replace(need, goal=stone), allowed)

@@ -19,7 +19,7 @@ from symdp.numeric.balls import ball, precision
 _LINE_NATS = 3  # the line's own errors are magnified about fivefold, and stay this far below the noise's
 _BENDS = 8  # a curve bends at least this often between 0 and epsilon, and across the range of a need
 _SADDLE_NATS = 1  # the tilts whose Chernoff bounds are this near the least one may be the curve's slope
-_WEAKEST, _STRONGEST = 1e-30, 1e3  # no line is that long, and stronger noise leaves nothing of the answer
+_WEAKEST, _STRONGEST = 1e-30, 1.5  # no line is that long, and past this the bound grows like exp(mu^2/5)
 _STRENGTH_BITS = 10  # the strength is rounded to a short fraction
 _LINES_TRIED = 2
 _GAP_NATS = 2  # beyond what the nearest atom should need
@@ -59,7 +59,7 @@ def propose(composition: Composition, need: Need, within: float = math.inf) -> P
     mu = max(
         length * math.exp(min(need.goal - need.level, 0) / 2), _clear_strength(composition, need, length)
     )
-    if not _WEAKEST < mu < _STRONGEST:
+    if not (mu := min(mu, _STRONGEST)) > _WEAKEST:
         return None
     strength = Fraction(mu).limit_denominator(2 ** (_STRENGTH_BITS - math.floor(math.log2(mu))))
     own, best = replace(need, goal=need.goal - _LINE_NATS, other_goal=None), None
@@ -69,9 +69,10 @@ def propose(composition: Composition, need: Need, within: float = math.inf) -> P
         best = Proposal(costs.SMOOTHING_FACTOR * float(RATIO) * line.seconds, Smoothing(strength, longer))
     if best and ((line and line.short) or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
         return best
-    # Noise that leaves many teeth is too weak to move the strip.
-    scan = max(costs.SCAN_SHARE * (min(within, best.seconds) if best else within), costs.QUICK_SCAN)
-    teeth = comb.propose(with_noise(composition, strength), own, scan)
+    # Noise that is worth a comb is too weak to move the strip.
+    teeth = comb.propose(
+        with_noise(composition, strength), own, min(within, best.seconds) if best else within
+    )
     if teeth is None:
         return best
     return cheapest(

@@ -1,20 +1,22 @@
 """Choose a tapered line: which losses count as crowded, and how slowly the line fades."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from flint import arb
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.comb import Ruler, Teeth
+from symdp.accounting.engine.methods.comb import MOST_TEETH, Scan, Teeth
 from symdp.accounting.engine.methods.taper import Crowd, Taper, far_angle, last_tooth
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import comb, vertical
 from symdp.accounting.engine.search.crowds import Listing, Rays, wide_laplace
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
+from symdp.accounting.engine.search.sums import spread
 from symdp.accounting.laws.base import Split
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
@@ -25,6 +27,7 @@ from symdp.numeric.turns import cached_property
 _LINES_TRIED = 2
 _FIRST_REACH, _GAP_REACH = 1 / 12, 1 / 4  # of the distance between atoms, and then of that to the nearest one
 _REACH_FALL, _REACHES, _UNSPLIT_REACHES = 2.5, 9, 3  # with no law split, a reach changes only the tilts
+_STALLED = 0.75  # a crowd that keeps this share of its width when the reach falls is as narrow as it gets
 _LEAST_HEIGHT = 0.5  # over the reach
 _TILTS = 2.0 ** np.arange(-3.0, 10.0, 1.25)  # the Chernoff bounds are tried at these tilts over the reach
 _TYPICAL = 3  # the place among them at which a law is judged to need a split or not
@@ -35,7 +38,9 @@ _SECANT_STEPS, _SECANT_NATS = 8, 0.2
 _MOST_STOP = 1e9  # nodes, summed or not
 _FARTHEST = 1e11  # periods
 _MARGIN, _CROWD_MARGIN = 2.5, 1.2  # nats below the goal: for each kind of stray, and for the crowds
-_SKIPPED_SHARE, _LEAST_SKIPPING = 0.2, 1500  # of the goal; and the nodes from which a scan of the teeth pays
+_SKIPPED_SHARE = 0.2  # of the goal, for the teeth that are not summed
+_LEAST_SCANNED, _LEAST_MESH = 1500, 4000  # nodes: fewer do not repay a scan of their teeth, or of them all
+_LEAST_SHARE = 0.1  # of the nodes that such a scan leaves
 
 # What is compared: the lengths of an average, the counts of averages, and the heights over the least one.
 _LENGTHS = np.unique(np.ceil(2 * 1.25 ** np.arange(85.0)))
@@ -50,7 +55,8 @@ class _Planner:
     def __init__(self, composition: Composition, need: Need, line: Line, listing: bool) -> None:
         self.composition, self.line, self.listing = composition, line, listing
         self.low, self.high = map(float, need.thresholds)
-        self.unsplit, self.gap = False, math.inf
+        self.atom_laws = comb.with_atoms(composition)
+        self.unsplit, self.gap, self.width = False, math.inf, math.inf
         self._logs = logs = comb.log_mgfs(composition, line.t)
         self.depth = max(sum(logs) - line.log_cutoff, 0) + _MARGIN
         self.laplace, self.room = (
@@ -78,10 +84,18 @@ class _Planner:
     def teeth(self) -> tuple[Teeth, float] | None:
         return next(comb.best_teeth(self.composition, self.line), None)
 
+    def discrete_width(self) -> float:
+        """The least width of a crowd that holds the discrete laws."""
+        unit, t = self.line.period, self.line.t
+        return unit * max(
+            (spread(*step, t, unit, self.depth) for step in self.composition.discrete), default=0
+        )
+
     def least_seconds(self, reach: float) -> float:
         """No taper with this reach is quicker."""
         nodes = min(_LEAST_HEIGHT / reach * self.line.period, _MOST_STOP)
         summed = nodes * (2 * self.teeth[0].half / self.teeth[1] if self.teeth else 1)
+        summed *= _LEAST_SHARE if self.atom_laws > 1 else 1
         if summed > vertical.MOST_NODES or nodes >= _MOST_STOP:
             return math.inf
         return costs.vertical_sum(summed, [count for _, count in self.composition.laws], self.line.bits)
@@ -119,8 +133,10 @@ class _Planner:
         self.gap = float(gaps[best])
         return float(periods[best])
 
-    def propose(self, atoms: Listing, reach: float) -> Proposal[Taper] | None:
+    def propose(self, atoms: Listing, reach: float, within: float) -> Proposal[Taper] | None:
         line, moves, rays = self.line, _TILTS / reach, self.rays(reach)
+        if rays.height == math.inf:
+            return None
         tilts = line.t + np.concatenate(([0], -moves, moves))
         splits, logs = self._near(reach, tilts, rays)
         self.unsplit = not (splits or any(cut for _, cut in rays.cuts))
@@ -136,6 +152,7 @@ class _Planner:
         left, right = reaches.argmin(axis=1)
         high = float(reaches[1, right])
         ends = min(-float(reaches[0, left]), high), high
+        self.width = high - ends[0]
         centre, half = (self.low + self.high - sum(ends)) / 2, (self.high - self.low + high - ends[0]) / 2
         if not (half < line.period and math.isfinite(nats)):
             return None
@@ -158,39 +175,50 @@ class _Planner:
             rays.cuts,
             atoms.apart,
         )
-        taper, nodes = self._with_teeth(Taper(line, length, times, crowd))
-        if nodes > vertical.MOST_NODES:
-            return None
-        close = int((gaps < period * far_angle(length) / (2 * math.pi)).sum())
-        more = costs.taper(nodes, atoms.products, atoms.few + close, len(splits) + len(rays.cuts))
-        return vertical.priced(self.composition, taper, replace(line, nodes=taper.stop), nodes, more)
-
-    def _with_teeth(self, taper: Taper) -> tuple[Taper, int]:
-        """The taper with teeth if that saves nodes, and how many it sums."""
-        if not self.teeth:
-            return taper, taper.stop
-        stretch = taper.line.period / self.line.period
-        teeth = Teeth.covering(self.teeth[0].lead, math.ceil(2 * stretch * self.teeth[0].half))
-        if not stretch * self.teeth[1] > 3 * teeth.half + 3:
-            return taper, taper.stop
-        ruler, skipped = Ruler(self.composition, taper.line, teeth), frozenset[int]()
-        last = last_tooth(ruler, taper.stop)
-        if (
-            len(ruler.recurrences) > 1
-            and 2 * teeth.half * last > _LEAST_SKIPPING
-            and last <= vertical.MOST_NODES
-        ):
-            summed = comb.heavy_teeth(ruler, lambda number: self._log_others(ruler), last, _SKIPPED_SHARE)
-            skipped = frozenset(range(1, last + 1)).difference(summed.tolist())
-        nodes = 2 * teeth.half * (last + 1 - len(skipped))
-        return (
-            (replace(taper, teeth=teeth, skipped=skipped), nodes)
-            if nodes < taper.stop
-            else (taper, taper.stop)
+        taper = Taper(line, length, times, crowd)
+        close, whole = (
+            int((gaps < period * far_angle(length) / (2 * math.pi)).sum()),
+            replace(line, nodes=taper.stop),
+        )
+        fixed = costs.crowds(atoms.products, atoms.few + close, len(splits) + len(rays.cuts))
+        return cheapest(
+            vertical.priced(self.composition, own, whole, nodes, fixed + scan + nodes * costs.FADED_NODE)
+            for own, nodes, scan in self._with_teeth(taper, within)
+            if nodes <= vertical.MOST_NODES
         )
 
-    def _log_others(self, ruler: Ruler) -> float:
-        return sum(own for place, own in enumerate(self._logs) if place not in ruler.recurrences)
+    def _with_teeth(self, taper: Taper, within: float) -> Iterator[tuple[Taper, float, float]]:
+        """The taper with each kind of teeth, the nodes that it is priced for, and the seconds of its scan."""
+        kinds, nodes = [], float(taper.stop)
+        yield taper, nodes, 0.0
+        if self.teeth:
+            stretch = taper.line.period / self.line.period
+            teeth = Teeth.covering(self.teeth[0].lead, math.ceil(2 * stretch * self.teeth[0].half))
+            kinds = [teeth] * (stretch * self.teeth[1] > 3 * teeth.half + 3)
+        for teeth in kinds + [comb.MESH] * (self.atom_laws > len(kinds)):
+            if teeth.lead is None and nodes < _LEAST_MESH:
+                return
+            ruler = Scan.of(self.composition, taper.line, teeth)
+            last = last_tooth(ruler, taper.stop)
+            nodes, scan = min(nodes, 2 * teeth.half * (last + 1)), comb.scan_seconds(ruler, last)
+            if teeth.lead is not None:
+                yield (
+                    replace(taper, teeth=teeth),
+                    costs.in_blocks(2 * teeth.half * (last + 1), teeth.length),
+                    0.0,
+                )
+            quick = last <= MOST_TEETH and scan < max(costs.SCAN_SHARE * within, costs.QUICK_SCAN)
+            if quick and nodes > _LEAST_SCANNED and len(ruler.recurrences) > (teeth.lead is not None):
+                others = sum(own for place, own in enumerate(self._logs) if place not in ruler.recurrences)
+                summed = comb.heavy_teeth(ruler, partial(_level, others), last, _SKIPPED_SHARE, within)
+                if summed is not None:
+                    nodes = 2 * teeth.half * (len(summed) + 1)
+                    sparse = replace(taper, teeth=teeth, summed=frozenset(summed.tolist()))
+                    yield (
+                        sparse,
+                        costs.in_blocks(nodes, teeth.length),
+                        scan + costs.comb(len(ruler.recurrences), 0),
+                    )
 
     def _damping_height(self, splits: dict[int, Split], nats: float) -> float:
         """The height after which every far part is negligible. Each falls exponentially with it."""
@@ -199,6 +227,11 @@ class _Planner:
             steps = len(splits) * self.composition.laws[place][1]
             height = max(height, _height_where(split.far, rough_log(split.near(self.line.t) / steps) - nats))
         return height
+
+
+def _level(value: float, number: int) -> float:
+    """The laws that do not recur get no envelope in a taper, and so have one bound at every tooth."""
+    return value
 
 
 def _fading(gaps: Floats, shares: Floats, nodes: Floats, excess: Floats) -> tuple[int, int, int] | None:
@@ -245,14 +278,19 @@ def _best_reach(planner: _Planner, within: float) -> Proposal[Taper] | None:
     # No crowd is farther from the threshold than half of the period, and seldom much farther than the room.
     if planner.high - planner.low >= min(line.period / 2, 4 * planner.room):
         return None
+    if not planner.listing and planner.discrete_width() > line.period / 2:
+        return None
     for fall in range(_REACHES):
-        if not planner.least_seconds(reach) < (best.seconds if best else within) or not planner.atoms:
+        within = min(within, best.seconds) if best else within
+        if not planner.least_seconds(reach) < within or not planner.atoms:
             break
-        proposal = planner.propose(planner.atoms, reach)
+        before, proposal = planner.width, planner.propose(planner.atoms, reach, within)
         if best and not (proposal and proposal.seconds < best.seconds):
             break
         best = proposal
         if (best and best.short) or (planner.unsplit and not best and fall >= _UNSPLIT_REACHES):
+            break
+        if not best and _STALLED * before < planner.width < math.inf:
             break
         wanted = _GAP_REACH * planner.gap
         roomy = best and not fall and wanted > _REACH_FALL * reach
