@@ -6,9 +6,10 @@ from itertools import combinations
 
 import mpmath as mp
 import pytest
+from flint import arb
 
-from symdp import Gaussian, delta, epsilon
-from symdp.accounting.engine.bracket import Prover
+from symdp import ApproxDP, Gaussian, delta, epsilon
+from symdp.accounting.engine.bracket import EpsilonBracket, Prover
 from symdp.accounting.engine.methods.chernoff import Tilt
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import planner, tilts
@@ -168,3 +169,26 @@ def test_the_transform_of_a_sampled_gaussian_at_a_whole_tilt(t):
         truth = F(str(mp.quad(tilted, mp.linspace(-20, 24, 12))))
         upper = ends(SubsampledNormal.of(F(1, 4), F(1, 2)).mgf_bound(t, 12.0))[1]
     assert -F("1e-25") < upper / truth - 1 < (F("1e-25") if t in (0, 1, 7) else F("1e-4"))
+
+
+@pytest.mark.parametrize("add", [False, True])
+def test_a_single_step_raises_the_lower_end_of_epsilon_only_where_it_leaks_more(add):
+    level = delta_of_one(0.25, add)
+    bracket = EpsilonBracket(Prover(composition_of(ONE.repeat(3)), add, 5), level, F(0))
+    looks = [bracket.look_at_single_steps(F(x)) for x in ("0.2499", "0.1", "0.2501")]
+    assert (looks, bracket.bounds.lower) == ([True, True, False], F("0.2499"))
+
+
+def test_epsilon_out_of_reach_lies_above_that_of_one_step(monkeypatch):
+    alone = epsilon(ONE, "1e-9", digits=5)
+    monkeypatch.setattr(planner, "first_look", lambda *_: None)
+    monkeypatch.setattr(planner, "choices", lambda *_: iter([(Proposal(0.0, Tilt(5.0, 64)), True)]))
+    found = epsilon(ONE.repeat(2), "1e-9", digits=5, direction="remove")
+    assert alone.lower - F(1, 100) < found.lower < alone.upper < found.upper < math.inf
+
+
+def test_a_long_mass_at_infinity_is_added_as_a_ball():
+    prover = Prover(composition_of(ApproxDP(1, "1e-20").repeat(100)), False, 10)
+    lower, upper = prover.with_escape(arb(0), 64)
+    assert lower < 1 - (1 - F("1e-20")) ** 100 < upper < lower * (1 + F("1e-30"))
+    assert lower.denominator.bit_length() < 1000

@@ -26,6 +26,7 @@ SMALLEST_DELTA = Fraction(1, 10**MAX_EXPONENT)
 
 _GUARD_BITS = 100  # beyond the digits, for the masses at infinity and the ends of the support
 _END_BITS = 24  # beyond the digits, for an end of the support as a fraction: short ones are quicker
+_LONG_FRACTION = 4000  # bits; a longer mass at infinity would make every sum and comparison of the ends slow
 _ONE_STEP_BITS = 200  # more again, since one step's curve is a difference of near tails
 
 
@@ -145,9 +146,17 @@ class Prover:
     def with_escape(self, value: arb, bits: int) -> tuple[Extended, Extended]:
         """The ends of delta, from a ball around its finite part."""
         with precision(max(bits, self.bits)):
-            least, most = real_ends(self.escape)
-            lower, upper = ends(value)
+            escape = self.escape
+            if isinstance(escape, Fraction) and escape.denominator.bit_length() > _LONG_FRACTION:
+                escape = arb(escape.numerator) / escape.denominator
+            (least, most), (lower, upper) = real_ends(escape), ends(value)
             return least + max(lower, 0), min(most + upper, Fraction(1))
+
+    def single_step(self, epsilon: Fraction) -> Extended:
+        """A lower bound on delta: a plan leaks at least what any one of its steps does."""
+        with precision(self.bits + _ONE_STEP_BITS), recording():
+            laws = (law for law, _ in self.composition.laws if isinstance(law, ClosedForm))
+            return max([Fraction(0), *(ends(law.curve(ball(epsilon), self.add))[0] for law in laws)])
 
     def exact_epsilon(self, delta: Fraction, start: Fraction) -> Bounds | None:
         """The least epsilon >= start with delta(epsilon) <= delta, if no curve is needed to find it."""
@@ -181,11 +190,8 @@ class DeltaBracket:
         return value
 
     def look_at_single_steps(self) -> Extended:
-        """A plan leaks at least what any one of its steps does. Return that much."""
-        prover = self._prover
-        with precision(prover.bits + _ONE_STEP_BITS), recording():
-            laws = (law for law, _ in prover.composition.laws if isinstance(law, ClosedForm))
-            most = max([Fraction(0), *(ends(law.curve(ball(self.epsilon), prover.add))[0] for law in laws)])
+        """Raise the lower end to the delta of a single step, and return that."""
+        most = self._prover.single_step(self.epsilon)
         self.bounds = replace(self.bounds, lower=max(self.bounds.lower, most))
         return most
 
@@ -221,6 +227,13 @@ class EpsilonBracket:
             if self._crossing != before or self._witness is None:
                 self._witness = proof, epsilon
         return proof(epsilon)
+
+    def look_at_single_steps(self, epsilon: Fraction) -> bool:
+        """Raise the lower end to epsilon if a single step leaks too much there. Say whether it does."""
+        leaks = self._prover.single_step(epsilon) > self.delta
+        if leaks:
+            self._crossing.lower = max(self._crossing.lower, epsilon)
+        return leaks
 
     def crossing(self) -> Crossing:
         """A copy of the ends, for a search to work on."""

@@ -64,6 +64,7 @@ _WIDTH_MARGIN, _LEAST_GAIN = 0.5, 1.5  # nats: beyond what the width asks, and b
 _FUTILE_FACTOR, _FUTILE_NATS = 6, 400  # this many times the nats asked, and these more, with nothing gained
 _FAR_NATS = 6  # the last resort is a Chernoff bound this far below delta
 _MUCH_NARROWER = 20
+_ONE_STEP_BISECTIONS = 12  # for the epsilon of a single step, where no curve gives a lower end of any use
 
 _LOG = logging.getLogger(__name__)
 
@@ -239,13 +240,14 @@ class Search:
     def _deeper(self, bracket: DeltaBracket, need: Need, floor: float) -> Need | None:
         """Look for a delta that is far below its guess: step by step while that is cheap, then at the
         level of a single step, which one rare and large loss sets. Return the need that was met."""
+        limit = min(self._limit, self._patience)
         proposal = planner.propose(self.composition, need)
-        if proposal is None or proposal.seconds > _CHEAP_SHARE * self._limit:
+        if proposal is None or proposal.seconds > _CHEAP_SHARE * limit:
             level = max(log_of(bracket.look_at_single_steps()), floor)
             if _ONE_STEP_REACH * need.level < level < need.level:
                 need = replace(need, level=level, goal=level - self.nats)
                 proposal = planner.propose(self.composition, need)
-        if proposal is None or proposal.seconds > self._limit:
+        if proposal is None or proposal.seconds > limit:
             return None
         self._adopt(proposal, need)
         return need
@@ -270,6 +272,11 @@ class Search:
             need = Need(self.add, far, far, level, level)
             self._adopt(Proposal(0.0, tilts.best_chernoff(self.composition, need)[0]), need)
             bracket.look(far)
+        if (ends := short()) and ends[1] < math.inf and digits_reached(*ends) < 1:
+            low, high = map(Fraction, ends)
+            for _ in range(_ONE_STEP_BISECTIONS):
+                middle = (low + high) / 2
+                low, high = (middle, high) if bracket.look_at_single_steps(middle) else (low, middle)
 
     def _epsilon_rounds(self, bracket: EpsilonBracket, level: float) -> None:
         delta, start, crossing = bracket.delta, bracket.start, bracket.crossing()
