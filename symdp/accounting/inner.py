@@ -45,6 +45,7 @@ _THRESHOLDS = 24  # in each direction; the best pair of them is within about 1% 
 _LOOSENESS = 1000  # how far below a guaranteed delta the attained one may lie
 _LEAST_LEVEL = Fraction(1, 10**200)  # deeper tests cost time, and nobody needs their lower end
 _USUAL_MULTIPLE = 8  # where the thresholds end, if the mass at infinity is above the level
+_BULK = Fraction(9, 10)  # "most" of the outputs
 _TABLE_DIGITS = 20
 
 Test = tuple[Fraction, Fraction]
@@ -142,8 +143,13 @@ def farthest_of_use(composition: Composition, aim: Aim, delta: Extended) -> Frac
 
 
 def usual_epsilon(composition: Composition) -> Fraction:
-    """About one standard deviation of the loss, which for a normal one is 2.5 times delta(0)."""
-    return Fraction(sides.Query("delta", Fraction(0), "remove", 2).put_to(composition).upper) * 5 / 2
+    """About one standard deviation of the loss, which for a normal one is 2.5 times delta(0).
+
+    A large loss has a mean far beyond that, and then this is a value that most outputs still exceed.
+    """
+    distance = Fraction(sides.Query("delta", Fraction(0), "remove", 2).put_to(composition).upper)
+    bulk = epsilon_of(composition, _BULK * distance, False) if distance > _BULK else 0
+    return max(distance * 5 / 2, Fraction(bulk) if bulk < math.inf else Fraction(0))
 
 
 def best_tests(composition: Composition, epsilons: Sequence[Fraction], add: bool) -> list[Test]:
