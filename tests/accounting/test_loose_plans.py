@@ -15,6 +15,8 @@ from symdp.accounting.engine.search.floors import log_floor
 from symdp.accounting.inner import Inner
 from symdp.accounting.laws.conversion import _chance_above
 from symdp.accounting.laws.finite import pair_law
+from symdp.accounting.laws.groups import listed
+from symdp.accounting.laws.moments import OfLaw
 from symdp.accounting.laws.sampled import SampledFinite
 from symdp.accounting.sides import Query
 from symdp.numeric.balls import ball, precision
@@ -117,3 +119,20 @@ def test_a_route_that_is_far_above_another_is_not_solved(solved):
     rival = sides.Bounds(F(40), F(40), "")
     assert sides.proved(plan, query, renyi=rival) == rival and not solved
     assert 100 < sides.proved(plan, query, renyi=sides.Bounds(F(120), F(120), "")).upper < 120
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_listed_bound_is_that_of_the_worse_direction(swapped):
+    p, q = [F(1, 2), F(1, 2)], [F(1, 1000), F(999, 1000)]
+    bound = listed(OfLaw(pair_law(*((q, p) if swapped else (p, q)))))
+    for order in (2, 5):
+        truth = math.log(sum(a**order / b ** (order - 1) for a, b in zip(p, q, strict=True)))
+        for t in (F(order - 1), F(-order)):
+            assert float(bound.bound(t, 0)) == pytest.approx(truth, rel=1e-12)
+
+
+def test_a_sample_of_steps_with_little_noise_attains_nearly_its_guarantee():
+    found = symdp.epsilon(
+        symdp.PoissonSampled(symdp.DiscreteGaussian("0.1").repeat(2), "0.1").repeat(4), "1e-3"
+    )
+    assert 0.98 * found.upper < found.lower < found.upper

@@ -12,6 +12,7 @@ from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
+import numpy as np
 from flint import arb, fmpq
 
 from symdp.accounting.laws.base import Law, Real
@@ -30,6 +31,7 @@ _BITS = 512  # a delta of 1e-30 is a difference of numbers near 1, at a shift as
 _TILTS = [Fraction(2 ** (k / 4)) for k in range(-16, 49)]  # Renyi orders from 1.06 to 4,097
 _MOST_KNOTS = 200  # of a listed curve, that get an order of their own in the group's
 _CHAIN_NATS = 40  # a Renyi divergence may be tiny, and is then a small excess of M over 1
+_CHAIN_SHARE = 28  # a larger one is found to exp(-28) of itself, about twelve digits
 _DENSITY = 1000  # the last corner of a drawn pair is then within 0.1% of the greatest loss
 _CELLS = 2000  # between the first two shifts of a Laplace mixture; later gaps hold less mass
 
@@ -100,8 +102,16 @@ def listed(moments: Moments) -> Listed | None:
     with precision(128):
         if not all(moments.kept(add) == 1 for add in (False, True)):
             return None
-        for t in sorted({*_TILTS, *(t for t in moments.tilts() if t > 0)}):
-            bound = moments.bound(t, _CHAIN_NATS).max(moments.bound(-1 - t, _CHAIN_NATS))
+        tilts = sorted({*_TILTS, *(t for t in moments.tilts() if t > 0)})
+        with np.errstate(all="ignore"):
+            wanted = np.fmax(
+                np.fmin(_CHAIN_SHARE - np.log(moments.rough(np.array(tilts, float))), _CHAIN_NATS), 1
+            )
+        for t, nats in zip(tilts, np.ceil(wanted).tolist(), strict=True):
+            # The add direction is seldom the worse, and a rough bound on it shows that.
+            bound = moments.bound(t, nats).upper()
+            if not moments.bound(-1 - t, 1) <= bound:
+                bound = bound.max(moments.bound(-1 - t, nats))
             if bound.is_finite():
                 points.append((t, Fraction(ends(bound)[1])))
     return Listed(*[knots_under(points)] * 2) if points else None
