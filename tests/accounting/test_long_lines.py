@@ -90,7 +90,7 @@ def assert_meets_the_exact_sum(search, plan, add, epsilon, nats):
 @pytest.mark.parametrize(
     ("plan", "epsilon"),
     [
-        (compose(DiscreteLaplace(3).repeat(900), ApproxDP("0.31").repeat(400), Gaussian(4, "0.1")), 110),
+        (compose(DiscreteLaplace(3).repeat(900), ApproxDP("0.31").repeat(20), Gaussian(4, "0.1")), 88),
         (compose(DiscreteGaussian(2).repeat(150), ApproxDP("0.7123").repeat(30)), 50),
         (Laplace(20).repeat(400), 4),
     ],

@@ -16,7 +16,6 @@ from typing import TypeAlias
 
 from flint import arb, ctx, fmpz_poly
 
-from symdp.accounting import costs
 from symdp.accounting.laws.base import Real, as_ball
 from symdp.accounting.laws.discrete import Discrete, Finite
 from symdp.accounting.laws.lattice import Lattice, rounded_down
@@ -28,6 +27,7 @@ Discretes: TypeAlias = Sequence[tuple[Discrete, int]]
 
 _MARGIN = 3  # nats below the goal at which outcomes are dropped, as several stages drop some
 TRIM_NATS = 12  # the same for the ends of a power, which are trimmed one mass at a time
+_DENSE = 10  # a coefficient of a product of polynomials takes as long as this many products of masses
 _SPARE_BITS = 32  # so that rounding a mass down drops much less than trimming it would
 
 
@@ -97,12 +97,12 @@ def _on_a_lattice(
     first: Sequence[tuple[int, arb]], second: Sequence[tuple[int, arb]], floor: arb
 ) -> dict[int, arb] | None:
     """Their sum by one product of polynomials, if they share a lattice that is short enough to repay it."""
-    if min(len(first), len(second)) < costs.POLYNOMIAL_ATOM:
+    if min(len(first), len(second)) < _DENSE:
         return None
     sides = [(min(key for key, _ in side), side) for side in (first, second)]
     unit = math.gcd(*(key - start for start, side in sides for key, _ in side)) or 1
     lengths = [(max(key for key, _ in side) - start) // unit + 1 for start, side in sides]
-    if costs.POLYNOMIAL_ATOM * sum(lengths) > len(first) * len(second):
+    if _DENSE * sum(lengths) > len(first) * len(second):
         return None
     bits, product = _fixed_bits(floor / sum(lengths)), fmpz_poly([1])
     for (start, side), length in zip(sides, lengths, strict=True):
