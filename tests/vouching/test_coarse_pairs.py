@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from symdp.accounting.laws import coarse
 from symdp.accounting.laws.displacement import SampledInQ, zeroed_pair
-from symdp.numeric.balls import ends
+from symdp.numeric.balls import ends, precision
 
 from .law_truths import delta_of, normals, pair_of, rule
 
@@ -158,3 +158,10 @@ def test_the_cells_of_a_zeroed_record_cover_each_output_once(monkeypatch):
     monkeypatch.setattr("symdp.accounting.laws.displacement._CELLS", 9)
     monkeypatch.setattr("symdp.accounting.laws.displacement.lattice_below", lambda events, *_: events)
     assert_a_pair(*np.array(zeroed_pair.__wrapped__(Fraction(3, 10), Fraction(3, 4), 1, 1), float).T)
+
+
+def test_kept_masses_have_the_precision_in_force():
+    law = coarse.Centred(UNIT, HEAVY, LIGHT)
+    for bits in (53, 500):
+        with precision(bits):
+            assert abs(sum(law.all_masses()) - 1) < arb(2) ** (9 - bits)

@@ -10,6 +10,7 @@ from flint import acb, arb
 
 from symdp.accounting.laws import boxes, panels, ratio, ratio_split
 from symdp.accounting.laws.boxes import Box, Boxes
+from symdp.accounting.laws.route_sketch import Route
 from symdp.accounting.laws.tilted import ExpSum
 from symdp.numeric.expsums import Blocks
 
@@ -157,3 +158,11 @@ def test_stairs_with_one_part_that_may_grow_are_refused(monkeypatch):
     integrand = Boxes(balls(*TWO_NORMALS), 0.75)
     monkeypatch.setattr(integrand, "bounds", lambda box: (arb(1), arb(box.start - 0.5)))
     assert not staircase(integrand).far(([0.0, 1.0, 3.0], [1.0, 2.0]))(0.5).is_finite()
+
+
+@pytest.mark.parametrize(("start", "end"), [(-math.inf, math.inf), (-9.0, math.inf), (-math.inf, 9.0)])
+def test_stairs_give_an_envelope_only_if_they_span_the_whole_line(start, end, monkeypatch):
+    monkeypatch.setattr(Route, "stairs", lambda *_: ([start, 0.0, end], [0.5, 0.25]))
+    envelopes = ratio.ShiftedNormals(((Fraction(1), Fraction(7)),))._stair_envelopes(0.0)
+    assert bool(envelopes) == (start == -end)
+    assert all(own(0.1) > math.exp(-49 * 0.01 / 2) for own in envelopes)
