@@ -6,9 +6,10 @@ than that angle. All bounds rest on this, and on the mass of |g| along the steep
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from operator import mul
 
@@ -36,6 +37,7 @@ _MOST_EXTRA_DEPTH = 1000  # nats; a sector bound that needs a finer step is usel
 _BLOCK_WIDTH = 0.3  # in r: the nodes that join a Taylor polynomial at one time
 _LEAST_BLOCK = 8
 _FAINT_BITS, _FAINT_NATS = 128, 82  # Arb allocates no memory up to these bits, whose sums keep these nats
+_CANCELLED_NATS = 20  # of those, in the exponent of a piece's density and in a Taylor sum
 _LARGEST_POWER = 600  # of e, in a float
 _SLACK = 1.01  # keeps each u provably inside the disc on which its polynomial holds
 
@@ -137,7 +139,14 @@ class RayRule:
         log_floor = sketch.log_size() - nats
         spans = sketch.spans(omegas, log_floor - SPAN_NATS)
         indices = [j for run in grid_ranges(spans, step) for j in run]
-        values = sketch.piece.density([acb(j * spacing, angle) for j in indices], sketch.tilt)
+        points = [acb(j * spacing, angle) for j in indices]
+        # The first nodes are so faint that few bits do.
+        faint = bisect_left(
+            indices, sketch.spans(omegas, log_floor + _FAINT_NATS - _CANCELLED_NATS)[0][0] / step
+        )
+        with precision(min(ctx.prec, _FAINT_BITS)):
+            values = sketch.piece.density(points[:faint], sketch.tilt)
+        values += sketch.piece.density(points[faint:], sketch.tilt)
         errors = [
             STRIP(self._steepest, (STEEPEST_RAY - omegas) * self._omega, step),
             DROPPED(sketch, angle, step, spans, log_floor - _CELL_NATS),
@@ -187,7 +196,7 @@ class RayRule:
             list(map(max, starts, tails.negligible(decays, floor)))
             for floor in (log_floor + _FAINT_NATS, log_floor)
         )
-        series = _Series(by_index, step, depth, max(abs(zeta).upper() for zeta in offsets), reach)
+        series = _Series(by_index, step, depth, max(abs(zeta).upper() for zeta in offsets), reach, log_floor)
         near = series.up_to(first, sorted(set(starts)), block)
 
         low, high = min(starts), max(ends)
@@ -202,19 +211,24 @@ class RayRule:
         by_sum = _exponentials(rising * turn, step, rise, max((end + k for k, _, end in windows), default=0))
         by_gap = _exponentials(falling * turn, step, fall, max((end - k for k, _, end in windows), default=0))
 
-        def between(k: int, start: int, end: int) -> acb:
+        def between(tables: list[list[acb]], k: int, start: int, end: int) -> acb:
+            own, by_sum, by_gap = tables
             factors = map(
                 mul, by_sum[start + k - rise : end + k - rise], by_gap[start - k - fall : end - k - fall]
             )
             return sum(map(mul, own[start - low : end - low], factors), zero)
 
+        tables = [own, by_sum, by_gap]
         with precision(min(ctx.prec, _FAINT_BITS)):
-            rests = list(map(between, range(contour.nodes), faints, ends))
+            rounded = [[+value for value in table] for table in tables]
+            rests = list(map(partial(between, rounded), range(contour.nodes), faints, ends))
         values, atom = [], widened(acb(self._sketch.piece.atom()), *errors)
         for k, (u, start, end) in enumerate(zip(turned, starts, ends, strict=True)):
             value, lost = near[start](u)
             dead = [DEAD(tails.mass(end), u * (end * step).exp())] if end < stop else []
-            values.append(widened(value + between(k, start, faints[k]) + rests[k] + atom, lost, *dead))
+            values.append(
+                widened(value + between(tables, k, start, faints[k]) + rests[k] + atom, lost, *dead)
+            )
         return values
 
 
@@ -271,6 +285,7 @@ class _Series:
     nats: float
     farthest: arb
     reach: float
+    log_floor: float = -math.inf  # a light block needs only the terms that keep its error below this
     _ratios: list[acb] = field(default_factory=list)
 
     def up_to(self, first: int, cuts: list[int], block: int) -> dict[int, _Prefix]:
@@ -290,15 +305,15 @@ class _Series:
         weights = [self.weights.get(j, zero) for j in range(start, end)]
         limit = prefix.limit.min(_SLACK * self.reach / outer).lower()
         reach, terms = limit * outer, 1
-        log_reach = rough_log(reach)
-        while -self.nats < terms * log_reach - math.lgamma(terms + 1) < math.inf:
+        mass = sum((weight.abs_upper() for weight in weights), arb(0))
+        log_reach, nats = rough_log(reach), min(self.nats, rough_log(mass) - self.log_floor + _CELL_NATS)
+        while -nats < terms * log_reach - math.lgamma(terms + 1) < math.inf:
             terms += 1
         polynomial, inner, moments, scale = acb_poly(weights), (start * self.step).exp(), [], arb(1)
         self._ratios.extend(acb((k * self.step).exp()) for k in range(len(self._ratios), terms))
         for k in range(terms):
             moments.append(polynomial(self._ratios[k]) * scale)
             scale *= inner / (k + 1)
-        mass = sum((weight.abs_upper() for weight in weights), arb(0))
         return _Prefix(
             prefix.polynomial + acb_poly(moments), prefix.error.plus(TAYLOR(mass, reach, terms)), limit
         )

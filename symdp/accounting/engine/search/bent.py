@@ -42,6 +42,8 @@ _SADDLE_GAIN = 1 / 4  # the saddle point is tried if it saves this share of the 
 _LEAST_NATS = 5
 _SKETCH_NATS = 20  # the sketches reach this far below the goal
 _PIECE_MARGIN = 2  # nats
+_STEP_NATS = 3  # two edges of a ray's strip, whose mass is proved only to a small factor
+_PLAIN_NATS = 1.6  # a step for at most this many times the nats asked leaves a narrower angle nothing to gain
 _TRIAL_NATS = 100  # a trial step damps each edge by exactly this much, which shows the edges' mass
 _SHORT, _SHORT_RISE, _LONG_RISE, _LONGEST = 5, 1.1, 1.3, 400  # how the length in y is searched
 _TAYLOR_NATS = 2  # times the Taylor reach: what those alternating sums lose
@@ -107,7 +109,7 @@ class _Planner:
             self.composition.steps
         )
         every = [sketch for own in sketches for sketch in own]
-        inner = nats + max(own.log_mass(rays.STEEPEST_RAY) - own.log_size() for own in every) + rays.SPAN_NATS
+        inner = nats + max(own.log_mass(rays.STEEPEST_RAY) - own.log_size() for own in every) + _STEP_NATS
         if not max(outer, inner) < _HOPELESS_NATS:
             return None
         step, length = 2 * math.pi * omega / max(outer, inner, _LEAST_NATS), 1.0
@@ -161,5 +163,7 @@ def propose(composition: Composition, need: Need) -> Proposal[Bend] | None:
                 if proposal.seconds > previous:
                     break
                 proposals.append(proposal)
-                previous = proposal.seconds
+                previous, contour = proposal.seconds, proposal.recipe.contour
+                if 2 * math.pi * contour.omega / contour.step < _PLAIN_NATS * (need.level - need.goal):
+                    break
     return cheapest(proposals)
