@@ -2,7 +2,8 @@
 
 python benchmarks/accounting.py [epsilon] [scaling] [calibration] [schedules] [curves] [digits]
 
-Each timing is one call in a fresh child process, so every cache is cold. Imports are not counted.
+Each timing is one call in a fresh child process, so every cache is cold. Imports are not counted. A quick
+call, symdp's or the peer's, is timed in several such processes, and the median is taken.
 """
 
 from harness import capped, target  # isort: skip
@@ -20,6 +21,16 @@ from dp_accounting.pld import PLDAccountant
 
 from symdp import Gaussian, calibrate, compose, delta, delta_curve, epsilon, epsilon_curve
 
+MOST_TIMINGS, ENOUGH_SECONDS = 5, 1.0
+
+
+def timed(work):
+    """The median CPU seconds of a call, and its result."""
+    timings = [capped(work)]
+    while len(timings) < MOST_TIMINGS and sum(seconds for seconds, _ in timings) < ENOUGH_SECONDS:
+        timings.append(capped(work))
+    return statistics.median(seconds for seconds, _ in timings), timings[0][1]
+
 
 def real(text):
     return float(Fraction(text))
@@ -31,13 +42,13 @@ def event(rate, noise, steps):
 
 
 def peer(events, target_delta):
-    return capped(
+    return timed(
         lambda: PLDAccountant().compose(dp_accounting.ComposedDpEvent(events)).get_epsilon(real(target_delta))
     )
 
 
 def ours(plan, target_delta, digits):
-    seconds, result = capped(partial(epsilon, plan, target_delta, digits=digits))
+    seconds, result = timed(partial(epsilon, plan, target_delta, digits=digits))
     assert result.digits >= digits
     return seconds, result
 
@@ -64,7 +75,7 @@ def bench_epsilon():
         for digits, own in ratios.items():
             seconds, result = ours(Gaussian(noise, rate).repeat(steps), target_delta, digits)
             own += [seconds / peer_seconds] * answered
-            cells += [f"{seconds:.2f}", f"{seconds / peer_seconds:.2f}" if answered else ""]
+            cells += [f"{seconds:.3f}", f"{seconds / peer_seconds:.2g}" if answered else ""]
         right = f"{-math.log10(abs(answer / result.upper_float - 1)):.1f}" if answered else "none"
         row = (
             rate,
@@ -94,13 +105,13 @@ def bench_calibration():
     for rate, noise, steps, target_delta in (CASES[0], CASES[2]):
         goal = epsilon(Gaussian(noise, rate).repeat(steps), target_delta, digits=20).upper
         options = {"epsilon": goal, "delta": target_delta, "sample_rate": rate, "steps": steps}
-        seconds, result = capped(partial(calibrate, **options, digits=10))
+        seconds, result = timed(partial(calibrate, **options, digits=10))
         assert Fraction(noise) in result and result.digits >= 10
         make = partial(event, rate, steps=steps)
         search = partial(
             dp_accounting.calibrate_dp_mechanism, PLDAccountant, make, float(goal), real(target_delta)
         )
-        peer_seconds, answer = capped(search)
+        peer_seconds, answer = timed(search)
         print(f"noise {noise}: {result} in {seconds:.2f} s; PLD gives {answer:.6f} in {peer_seconds:.1f} s")
         target("calibration over calibrate_dp_mechanism", seconds / peer_seconds, at_most=0.2)
     flags = "--sample-rate", "0.01", "--steps", 3000, "--epsilon", "0.01", "--delta", "1e-5"
@@ -123,13 +134,13 @@ def bench_schedules():
 
 def bench_curves():
     step = Gaussian(2, "0.01")
-    one = capped(partial(delta, step.repeat(3000), 1))[0]
-    many, curve = capped(partial(delta_curve, step.repeat(3000), [Fraction(3 * k, 199) for k in range(200)]))
+    one = timed(partial(delta, step.repeat(3000), 1))[0]
+    many, curve = timed(partial(delta_curve, step.repeat(3000), [Fraction(3 * k, 199) for k in range(200)]))
     assert min(point.digits for point in curve) >= 15
     print(f"delta at one epsilon: {one:.3f} s; at 200 from 0 to 3: {many:.3f} s")
     target("200 points over one", many / one, at_most=10)
     one = ours(step.repeat(3000), "1e-5", 15)[0]
-    many = capped(partial(epsilon_curve, step, range(30, 3001, 30), "1e-5"))[0]
+    many = timed(partial(epsilon_curve, step, range(30, 3001, 30), "1e-5"))[0]
     print(f"epsilon at 100 lengths of the run: {many / one:.0f} times the cost of one")
 
 
