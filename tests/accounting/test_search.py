@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from symdp import ApproxDP, DiscreteGaussian, Gaussian, GaussianMixture, Laplace, compose, epsilon
+from symdp.accounting.engine import solve
 from symdp.accounting.engine.bracket import Prover
 from symdp.accounting.engine.methods.bent import Bend
 from symdp.accounting.engine.methods.chernoff import Tilt
@@ -22,7 +23,7 @@ from symdp.accounting.engine.methods.sums import Sum
 from symdp.accounting.engine.methods.taper import Crowd, Taper
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import planner, tilts
-from symdp.accounting.engine.search.rounds import Search, clipped, moved_window
+from symdp.accounting.engine.search.epsilon import clipped, moved_window
 from symdp.accounting.engine.solve import Solver
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.laws.rays import Hyperbola
@@ -157,8 +158,8 @@ def test_a_hostile_search_cannot_make_an_answer_untrue(moves, add):
 
     composition = composition_of(compose(Gaussian(1, "0.5"), ApproxDP("0.5", "0.01")))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Search, "narrow_delta", hostile)
-        patch.setattr(Search, "narrow_epsilon", hostile)
+        patch.setattr(solve, "narrow_delta", hostile)
+        patch.setattr(solve, "narrow_epsilon", hostile)
         solver = Solver(composition, "add" if add else "remove", 10)
         delta, found = solver.delta(Fraction(3, 10)), solver.epsilon(Fraction(1, 20))
     assert delta.lower <= true_delta(Fraction(3, 10), add) <= delta.upper

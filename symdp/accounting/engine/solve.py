@@ -16,6 +16,8 @@ from symdp.accounting.engine.bracket import (
     real_ends,
 )
 from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.search.delta import narrow_delta
+from symdp.accounting.engine.search.epsilon import narrow_epsilon
 from symdp.accounting.engine.search.rounds import Search, Slack, log_of
 from symdp.accounting.engine.search.tilts import chernoff_window
 from symdp.accounting.laws.offers import FARTHEST, Need
@@ -62,7 +64,7 @@ class Direction:
         if epsilon > FARTHEST:
             return replace(self.delta(FARTHEST, enough), lower=real_ends(self.escape)[0])
         bracket = DeltaBracket(self.prover, epsilon)
-        self.search.narrow_delta(bracket, enough, likely)
+        narrow_delta(self.search, bracket, enough, likely)
         return bracket.bounds
 
     def epsilon(self, delta: Fraction, start: Fraction = Fraction(0)) -> Bounds:
@@ -70,7 +72,7 @@ class Direction:
         if exact := self.prover.exact_epsilon(delta, start):
             return exact
         bracket = EpsilonBracket(self.prover, delta, start)
-        self.search.narrow_epsilon(bracket)
+        narrow_epsilon(self.search, bracket)
         return bracket.bounds
 
 

@@ -7,7 +7,6 @@ than that angle. All bounds rest on this, and on the mass of |g| along the steep
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import accumulate
@@ -191,9 +190,8 @@ class RayRule:
         starts = [index_at(reach / float(abs(zeta))) for zeta in offsets]
         starts = [start if start == stop else start - (start - first) % block for start in starts]
         # Past ``faint`` the terms are so small that two words of precision do, which is much quicker.
-        decays = [float(u.real) for u in turned]
         faints, ends = (
-            list(map(max, starts, tails.negligible(decays, floor)))
+            [tails.negligible(float(u.real), start, floor) for u, start in zip(turned, starts, strict=True)]
             for floor in (log_floor + _FAINT_NATS, log_floor)
         )
         series = _Series(by_index, step, depth, max(abs(zeta).upper() for zeta in offsets), reach, log_floor)
@@ -238,22 +236,24 @@ class _Tails:
     def __init__(self, weights: dict[int, acb], step: float) -> None:
         self._step, self._first, self._stop = step, min(weights), max(weights) + 1
         sizes = (
-            weights[j].abs_upper() if j in weights else 0 for j in range(self._stop - 1, self._first - 1, -1)
+            weights[j].abs_upper() if j in weights else arb(0)
+            for j in range(self._stop - 1, self._first - 1, -1)
         )
         self._masses = list(accumulate(sizes, initial=arb(0)))[::-1]
         self._log_mass = cache(lambda index: rough_log(self.mass(index)))
+        self._found: dict[float, int] = {}
 
     def mass(self, index: int) -> arb:
         return self._masses[index - self._first]
 
-    def negligible(self, decays: list[float], log_floor: float) -> Iterator[int]:
-        """For each of the falling ``decays``, the index from which that mass times exp(decay v) is below the
-        floor."""
-        index = self._stop
-        for decay in decays:
-            while index > self._first and self._log_mass(index - 1) + decay * self._v(index - 1) < log_floor:
-                index -= 1
-            yield index
+    def negligible(self, decay: float, start: int, log_floor: float) -> int:
+        """An index from ``start`` on at which that mass, times exp(decay v), is below the floor. It is sought
+        downwards from the last one for this floor, since the decay only grows along a hyperbola."""
+        index = self._found.get(log_floor, self._stop)
+        while index > start and self._log_mass(index - 1) + decay * self._v(index - 1) < log_floor:
+            index -= 1
+        self._found[log_floor] = index
+        return max(index, start)
 
     def _v(self, index: int) -> float:
         return math.exp(min(index * self._step, _LARGEST_POWER))

@@ -1,0 +1,160 @@
+"""The rounds for epsilon at a delta: a window that holds the crossing, and then the digits."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+
+from symdp.accounting.engine.bracket import (
+    EpsilonBracket,
+    real_ends,
+)
+from symdp.accounting.engine.search import planner, tilts
+from symdp.accounting.engine.search.proposal import Proposal
+from symdp.accounting.engine.search.rounds import (
+    CHECK_NATS,
+    LOG,
+    MOST_ROUNDS,
+    ROUGH_NATS,
+    Ends,
+    Search,
+    log_of,
+)
+from symdp.accounting.laws.offers import Need
+from symdp.numeric.balls import precision
+from symdp.numeric.cells import rough_log
+from symdp.numeric.digits import digits_reached
+from symdp.numeric.roots import Crossing
+
+Window = tuple[Fraction, Fraction]
+
+_LOCATING_NATS = 6.0  # a look that finds where the crossing is, and how steep the curve is there
+_WINDOW_STEEPNESS = 1  # log delta falls by about exp(1) over a first window
+_FLAT_STEEPNESS = -1  # nats, where that window is too wide to tell
+_STRIDE_RISE = 3  # a window that missed is followed by one this many times as wide
+_OVERSHOOT = 2  # or this many times the distance that the curve's slope tells
+_START_STRIDE = Fraction(1, 1000)  # of a window that begins as a point
+_LOWEST_SHARE, _LONGEST_STRIDE = Fraction(1, 8), 200  # a window falls by this ratio, until it gives up for 0
+_LINEAR_NATS = 2  # a bracket within exp(-2) narrows in proportion to the curve's error
+_WIDTH_MARGIN, _LEAST_GAIN = 0.5, 1.5  # nats: beyond what the width asks, and beyond the last round
+_FUTILE_FACTOR, _FUTILE_NATS = 6, 400  # this many times the nats asked, and these more, with nothing gained
+_FAR_NATS = 6  # the last resort is a Chernoff bound this far below delta
+_MUCH_NARROWER = 20
+_ONE_STEP_BISECTIONS = 12  # for the epsilon of a single step, where no curve gives a lower end of any use
+
+
+def narrow_epsilon(search: Search, bracket: EpsilonBracket) -> None:
+    """Narrow to the digits, or until epsilon is shown to be the bracket's start."""
+    if bracket.start and search.prover.proof:
+        bracket.look(bracket.start)
+    if bracket.crossing().upper == bracket.start:
+        return
+    if bracket.start:
+        search.lose_patience(bracket.start, bracket.start)
+
+    def short() -> Ends | None:
+        crossing = bracket.crossing()
+        return None if search.content(crossing.lower, crossing.upper) else (crossing.lower, crossing.upper)
+
+    level = log_of(bracket.delta - real_ends(search.prover.escape)[1])
+    search.with_fewer_digits(lambda own: _rounds(own, bracket, level), short)
+    if bracket.crossing().upper == math.inf:
+        far = tilts.chernoff_window(search.composition, search.add, level - _FAR_NATS, rare=True)[1]
+        need = Need(search.add, far, far, level, level)
+        search.adopt(Proposal(0.0, tilts.best_chernoff(search.composition, need)[0]), need)
+        bracket.look(far)
+    if (ends := short()) and ends[1] < math.inf and digits_reached(*ends) < 1:
+        low, high = Fraction(ends[0]), Fraction(ends[1])
+        for _ in range(_ONE_STEP_BISECTIONS):
+            middle = (low + high) / 2
+            low, high = (middle, high) if bracket.look_at_single_steps(middle) else (low, middle)
+
+
+def _rounds(search: Search, bracket: EpsilonBracket, level: float) -> None:
+    delta, start, crossing = bracket.delta, bracket.start, bracket.crossing()
+    # Near delta = 1 the curve is as flat as 1 - delta is small.
+    slope = min(level, log_of(1 - delta))
+    goal = slope - (CHECK_NATS if start else _LOCATING_NATS)
+    window = (start, start) if start else tilts.chernoff_window(search.composition, search.add, level)
+    if crossing.lower > start and crossing.within(Fraction(1)):
+        window = crossing.lower, Fraction(crossing.upper)
+    stride = window[1] - window[0] or start * _START_STRIDE
+    if not start and search.prover.proof is None:
+        search.look_at_once(_whole(search, clipped(window, crossing), level, slope))
+    for _ in range(MOST_ROUNDS):
+        window, before = clipped(window, crossing), replace(crossing)
+        whole = _whole(search, window, level, slope)
+        rough = not start and goal == slope - _LOCATING_NATS and whole.goal < goal
+        final = search.meet(replace(whole, goal=goal), whole if rough else None)
+        assert search.prover.proof
+        with precision(max(search.prover.proof.bits, search.prover.bits)):
+            blur = crossing.narrow(bracket.look, bracket.level, window, search.tolerance)
+        LOG.debug("log epsilon is between %.15g and %.15g", *map(log_of, (crossing.lower, crossing.upper)))
+        if crossing.upper == start or search.content(crossing.lower, crossing.upper):
+            break
+        search.lose_patience(crossing.lower, crossing.upper)
+        if blur is None:
+            stride = max(_STRIDE_RISE * stride, _OVERSHOOT * _distance_down(bracket, window))
+            if (moved := moved_window(window, crossing, stride, start)) is None:
+                break
+            window = moved
+            continue
+        futile = level - goal > _FUTILE_FACTOR * search.nats + _FUTILE_NATS and crossing == before
+        if futile or (final and not _worth_another_look(crossing, window, level - goal)):
+            break
+        # A curve that missed its goal is taken to miss the next one by as much.
+        reached = min(goal, rough_log(blur))
+        goal = min(goal - _LEAST_GAIN, reached - _nats_to_gain(search, crossing, level - goal))
+        window = crossing.lower, Fraction(min(crossing.upper, window[1] + stride))
+        need = replace(_whole(search, clipped(window, crossing), level, slope), goal=goal)
+        goal = planner.next_goal(search.composition, need, reached, search.limit)
+
+
+def _whole(search: Search, window: Window, level: float, slope: float) -> Need:
+    """What should give all the digits. A relative error in delta moves epsilon by that much over t
+    epsilon, which the width of a first window tells."""
+    low, high = window
+    steepness = log_of(low / (high - low)) + _WINDOW_STEEPNESS if low < high < 2 * low else _FLAT_STEEPNESS
+    return search.for_both(Need(search.add, low, high, level, slope - search.nats + steepness))
+
+
+def _nats_to_gain(search: Search, crossing: Crossing, nats: float) -> float:
+    """By how much the next curve should be more accurate than one of ``nats`` that left this bracket."""
+    width = log_of(crossing.upper - crossing.lower) - log_of(crossing.lower)
+    if not width < -_LINEAR_NATS:
+        return ROUGH_NATS + nats / 2
+    aim = log_of(search.tolerance) + search.spared_nats(crossing.lower, crossing.upper)
+    return width - aim + _WIDTH_MARGIN
+
+
+def _distance_down(bracket: EpsilonBracket, window: Window) -> Fraction:
+    """How far below the window the crossing is, if log delta goes on as it does across it. 0 if unknown."""
+    low, high = (bracket.look(end) for end in window)
+    if not (0 < high < low < bracket.level):
+        return Fraction(0)
+    windows = float((bracket.level / low).log() / (low / high).log())
+    return Fraction(min(windows, _LONGEST_STRIDE) if windows > 0 else 0) * (window[1] - window[0])
+
+
+def _worth_another_look(crossing: Crossing, window: Window, nats: float) -> bool:
+    """Whether a rough look narrowed the window so much that a method too costly for it may now serve."""
+    narrower = _MUCH_NARROWER * (crossing.upper - crossing.lower) < window[1] - window[0]
+    return nats <= _LOCATING_NATS + 1 and narrower
+
+
+def moved_window(window: Window, crossing: Crossing, stride: Fraction, start: Fraction) -> Window | None:
+    """The next window on the side where the crossing proved to be, or None if it is inside this one."""
+    if crossing.lower >= window[1]:
+        return crossing.lower, crossing.lower + stride
+    if crossing.upper <= window[0]:
+        lowest = window[0] * _LOWEST_SHARE if stride < _LONGEST_STRIDE * window[0] else start
+        return max(window[0] - stride, lowest), window[0]
+    return None
+
+
+def clipped(window: Window, crossing: Crossing) -> Window:
+    """The window inside the bracket, moved rather than emptied."""
+    low, high = window
+    if high > crossing.upper:
+        assert isinstance(crossing.upper, Fraction)
+        low, high = min(low, max(crossing.upper - (high - low), crossing.upper / 2)), crossing.upper
+    return max(low, crossing.lower), max(high, crossing.lower)
