@@ -7,8 +7,8 @@ from sympy import I, Rational, cos, cosh, exp, log, oo, pi, sin, sinh
 
 from proofs_checks.bounds.steps import aliases, halved, logarithm, part, rooms, tested, trigonometric
 from proofs_checks.bounds.tracing import Fake, paths, traced
-from proofs_checks.theorems import CALCULUS, CAUCHY, INTEGRAL_TEST, POISSON, TRIANGLE
-from symdp.accounting.laws import laplace
+from proofs_checks.theorems import CALCULUS, CAUCHY, INTEGRAL_TEST, NEYMAN_PEARSON, POISSON, TRIANGLE
+from symdp.accounting.laws import laplace, laplace_series
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.claims import AllOf, Altered, Check, Identity, Inequality, Lazy, claim
 
@@ -161,4 +161,80 @@ def laplace_arc(bounds: Parts) -> Check:
         Inequality(1 / cosh(u), 2 * exp(-u)),
         aliases(bounds["error"] - dropped, 2 * 2 * 2 * s * mgf, theta / 2, h),
         tested(bounds["rooms"], pi / 2 - theta),
+    )
+
+
+def _by_parts() -> Parts:
+    """Two terms of the series at a real b, and the remainder's bound at the complex a - ib."""
+    ratios = [-(k + Rational(3, 2)) * (1 - q) / q for k in range(2)]
+    (path,) = paths(
+        laplace_series.by_parts,
+        b,
+        q ** -Rational(3, 2),
+        ratios,
+        widened=lambda value, entry: [value, entry.bound],
+    )[:1]
+    (rest,) = paths(laplace_series.PARTS.bound, u, x - I * b)
+    return {"sum": path.result[0], "rest": path.result[1], "complex": rest.result}
+
+
+@claim(
+    "accounting.bound.by-parts",
+    says="The series for a piece of a Laplace step errs by at most its bound, after any number of terms.",
+    formula=r"|J(b) - \sum_{k<K} T_k| \le |T_K|\, |b + K|/\max(\Re b + K, -\Im b)",
+    source="ours",
+    assumes=[CALCULUS, CAUCHY, TRIANGLE],
+    subject=Lazy(_by_parts),
+    mutations={
+        "half the rest": halved("rest"),
+        "as on the real axis": part("complex", lambda bound: u),
+        "the first term alone": part("sum", lambda total: q ** -Rational(3, 2) / b),
+    },
+)
+def by_parts(found: Parts) -> Check:
+    # With f_k = exp(-(b + k) v) (1 - (1 - q) e^-v)^-(k + 3/2), the integral of f_k is f_k(0)/(b + k) less a
+    # multiple of that of the next. Where Re v >= 0 the second factor is largest at v = 0. The exponential
+    # has the integral 1/Re(b + k) along the real axis, and in modulus 1/-Im b along the imaginary one.
+    base, power = 1 - (1 - q) * exp(-v), sympy.Symbol("nu", positive=True)
+    own, later = exp(-b * v) * base**-power, exp(-(b + 1) * v) * base ** -(power + 1)
+    terms = [q ** -Rational(3, 2) / b]
+    for k in range(2):
+        terms.append(-terms[-1] * (k + Rational(3, 2)) * (1 - q) / (q * (b + k + 1)))
+    rates = {q: (0, 1)}
+    return AllOf(
+        Identity((own.diff(v) + b * own) / later, -power * (1 - q), over=rates),
+        Identity([found["sum"], found["rest"] ** 2], [terms[0] + terms[1], terms[2] ** 2], over=rates),
+        Identity(found["complex"], u * sympy.sqrt(x**2 + b**2) / sympy.Max(x, b)),
+        Inequality(q, base, over=rates),
+    )
+
+
+def _curves() -> list[sympy.Expr]:
+    law = Fake(LaplaceLoss, s=s, rate=q)
+    return [traced(lambda own, *rest: own.curve(*rest), law, x, add) for add in (False, True)]
+
+
+@claim(
+    "accounting.bound.laplace-step",
+    says="The curve of one sampled Laplace step is its delta, at an epsilon of either sign.",
+    formula=r"E_Q (Y - \gamma)_+ = \max(0,\ 1 - \gamma,\ 1 - \sqrt{\gamma e^{-s}})",
+    source="ours",
+    assumes=[NEYMAN_PEARSON, CALCULUS],
+    subject=Lazy(_curves),
+    mutations={"directions swapped": Altered(lambda curves: curves[::-1])},
+)
+def laplace_step(curves: list[sympy.Expr]) -> Check:
+    # The loss before sampling is above u with the chance exp(-(u + s)/2)/2 under Q, and 1 - exp((u - s)/2)/2
+    # under P. The best test accepts there for e^u = gain, or always, or never. The root is the least of the
+    # three costs between e^-s and e^s, the gain is below, and 1 above.
+    def cost(gain: sympy.Expr) -> sympy.Expr:
+        return sympy.sqrt(sympy.Max(gain, exp(-s), evaluate=False) * exp(-s))
+
+    up, down = ((exp(sign * x) - 1) / q + 1 for sign in (1, -1))
+    remove = q * sympy.Max(1 - sympy.Min(cost(up), up, evaluate=False), 0, evaluate=False)
+    add = exp(x) * q * sympy.Max(down - sympy.Min(cost(down), 1, evaluate=False), 0, evaluate=False)
+    return AllOf(
+        Identity(curves, [remove, add]),
+        Identity(1 - exp((t - s) / 2) / 2 - exp(t) * exp(-(t + s) / 2) / 2, 1 - sympy.sqrt(exp(t) * exp(-s))),
+        Identity([1 - q + q * up, 1 - q + q * down], [exp(x), exp(-x)]),
     )

@@ -20,7 +20,15 @@ from proofs_checks.bounds.added import HALF, ONE, Example, Result, _each_holds, 
 from proofs_checks.bounds.bins_truth import moment_of_two
 from symdp.accounting.engine.methods import bent, comb, taper, two_sided
 from symdp.accounting.engine.methods.vertical import Line
-from symdp.accounting.laws import discrete_normal, panels, rays, spectrum, truncation, truncation_witness
+from symdp.accounting.laws import (
+    discrete_normal,
+    laplace_series,
+    panels,
+    rays,
+    spectrum,
+    truncation,
+    truncation_witness,
+)
 from symdp.accounting.laws.allocation import batch, ray, series
 from symdp.accounting.laws.allocation.moments import Ratio
 from symdp.accounting.laws.ratio import ShiftedNormals
@@ -103,6 +111,13 @@ def on_a_path() -> Example:
 
     truth = mp.quad(integrand, [-12, -4, 0, 3, 4, 5, 8, 12, 20])
     return lambda: (law.on_path(0.0, arb(0.125), Blocks.of(2), extent, 20.0) or [])[1], truth
+
+
+@adds("by-parts", {laplace_series.PARTS: ()})
+def by_parts() -> Example:
+    """The integral in a piece of a Laplace step is held after one integration by parts."""
+    truth = mp.quad(lambda w: w ** mp.mpc(1, -3) * (1 - 3 * w / 4) ** -1.5, [0, 0.01, 0.1, 0.5, 1])
+    return lambda: laplace_series.by_parts(acb(2, -3), arb(8), [arb(-4.5)]), truth
 
 
 @adds("lattice", {discrete_normal.FAR_NOISE: ()})

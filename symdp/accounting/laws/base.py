@@ -106,6 +106,21 @@ class Piece(ABC):
         """log |g(r)|."""
 
 
+class SeriesPiece(Piece):
+    """A piece whose transform has a formula, and so needs no quadrature."""
+
+    @abstractmethod
+    def transform(self, points: Sequence[acb], nats: float) -> list[acb]:
+        """atom + the integral at each z, aiming at an error of exp(-nats) of the atom.
+
+        Each z is above the real axis, or on it and below ``greatest_tilt``. A series may cancel, so its ball
+        should have ``FINE_POINTS`` times the bits in force.
+        """
+
+
+FINE_POINTS = 4
+
+
 class Law(ABC):
     """The law of the privacy loss of one step. Subclasses are frozen dataclasses of exact parameters."""
 

@@ -14,7 +14,18 @@ from flint import acb, arb, ctx
 from numpy.typing import NDArray
 
 from symdp.accounting import costs
-from symdp.accounting.laws.base import Piece, Real, Recurrence, Skipping, as_ball, line_points
+from symdp.accounting.laws.base import (
+    FINE_POINTS,
+    ClosedForm,
+    Piece,
+    Real,
+    Recurrence,
+    SeriesPiece,
+    Skipping,
+    as_ball,
+    line_points,
+)
+from symdp.accounting.laws.laplace_series import integrals
 from symdp.accounting.laws.lattice import dip
 from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, spectrum
 from symdp.numeric.balls import ball, least_bound, precision
@@ -61,11 +72,12 @@ class Arc:
 
 
 @dataclass(frozen=True)
-class LaplaceLoss(Skipping):
+class LaplaceLoss(ClosedForm, Skipping):
     """``s`` is sensitivity over scale, and 0 < rate <= 1."""
 
     s: Fraction
     rate: Fraction = Fraction(1)
+    elementary = True
 
     @property
     def symmetric(self) -> bool:
@@ -85,6 +97,15 @@ class LaplaceLoss(Skipping):
 
     def support(self) -> tuple[Real, Real]:
         return self.loss_at(-self.s), self.loss_at(self.s)
+
+    def curve(self, epsilon: arb, add: bool) -> arb:
+        """With Y the likelihood ratio before sampling, these are E_Q (Y - gain)+ and E_Q (gain - Y)+."""
+        rate, least = ball(self.rate), ball(-self.s).exp()
+        gain = (-epsilon if add else epsilon).expm1() / rate + 1
+        root = (gain.max(least) * least).sqrt()
+        if add:
+            return epsilon.exp() * rate * (gain - root.min(arb(1))).max(arb(0))
+        return rate * (1 - root.min(gain)).max(arb(0))
 
     def pieces(self) -> Sequence[Piece]:
         """The integral between the atoms, as one from the lower atom on less one from the upper atom on."""
@@ -228,7 +249,7 @@ ARC = Term(
 
 
 @dataclass(frozen=True)
-class _End(Piece):
+class _End(SeriesPiece):
     """An atom, and the density continued from it to infinity: added at the lower end, taken off above.
 
     With p the share of the sampled record in P at this end, f(v) = f(0) e^(v/2) (p/(1 - (1 - p) e^-v))^(3/2).
@@ -248,6 +269,12 @@ class _End(Piece):
         """p, and f(0) p^(3/2) without its sign."""
         s, rate = ball(self.law.s), ball(self.law.rate)
         return rate * (self.side * s - self.shift()).exp(), rate.sqrt() * ((self.shift() - s) / 2).exp() / 4
+
+    def transform(self, points: Sequence[acb], nats: float) -> list[acb]:
+        with precision(FINE_POINTS * ctx.prec):
+            (share, scale), moved = self._constants(), [-z - 0.5 for z in points]
+        atom, signed = self.atom(), -self.side * scale
+        return [own * signed + atom for own in integrals(moved, share, rough_log(atom / scale) - nats)]
 
     def density(self, points: Sequence[acb], tilt: float) -> list[acb]:
         (share, scale), power = self._constants(), arb(tilt) + 0.5

@@ -225,7 +225,7 @@ class NormalRatio(ClosedForm, Skipping):
             for span in spans
         ]
         climb = (self._staircase(t), stairs) if any(stairs) else None
-        split = split_at(self.mixtures(), t, mgf, cuts, height, climb)
+        split = split_at(self.mixtures(), t, mgf, cuts, height, climb, self._cuts)
         if climb and not (split.near(t) + split.far(0.0)).is_finite():
             return split_at(self.mixtures(), t, mgf, cuts, height)
         return split
@@ -238,6 +238,10 @@ class NormalRatio(ClosedForm, Skipping):
                 mgf = self.mgf_bound(t, 1.0) if many else self.convexity_bound(t)
                 self._staircases[t] = Staircase(Boxes(self.mixtures(), t), self._route.box, mgf)
         return self._staircases[t]
+
+    @cached_property
+    def _cuts(self) -> dict[float, tuple[arb, arb]]:
+        return {}
 
     @cached_property
     def _staircases(self) -> dict[float, Staircase]:

@@ -46,7 +46,10 @@ _MOST_CELL_TERMS = 60_000  # cells times normals: about a third of a second
 # A split.
 _SPLIT_TURN, _SPLIT_HEIGHT = 2.2, 1.5  # the rise times the spread, and the rise itself, at most
 _SPLIT_TILT = 12  # the turn is at most this over sqrt|t|, so that a negative power loses few nats
-_SPLIT_CELLS, _SPLIT_CELL = 100, 0.2  # at most this many cells, each this long over the reach if that allows
+_SPLIT_CELLS, _SPLIT_CELL = (
+    64,
+    0.2,
+)  # about this many cells at most, each this long over the reach if that allows
 _SPLIT_DEPTH = 1e-6  # losses this much nearer than the cut share one cell
 _ALIVE_SAMPLES = 8  # heights at which the live outputs of a rule are counted
 
@@ -239,13 +242,17 @@ class RatioSketch:
             )
             ends.append(end if side.spread else sign * min(sign * end, _CORE_MARGIN))
         start, end = min(ends[0], ends[1] - 1 / self.reach), ends[1]
-        count = min(math.ceil((end - start) * max(self.reach, 1) / _SPLIT_CELL), _SPLIT_CELLS)
+        # The cuts between the ends are multiples of a power of 2, so that splits share them.
+        cell = 2.0 ** round(math.log2(max(_SPLIT_CELL / max(self.reach, 1), (end - start) / _SPLIT_CELLS)))
+        inner = [
+            x for k in range(math.floor(start / cell), math.ceil(end / cell)) if start < (x := k * cell) < end
+        ]
         below, above = (
             [] if side.spread else [sign * math.inf]
             for sign, side in ((-1, self._sides[1]), (1, self._sides[0]))
         )
         turn = min(_SPLIT_TURN, _SPLIT_TILT / math.sqrt(1 + abs(t)))
-        cuts = below + np.linspace(start, end, count + 1).tolist() + above
+        cuts = [*below, start, *inner, end, *above]
         return cuts, min(turn / self._spread, _SPLIT_HEIGHT)
 
     def envelopes(self, t: float, depth: float = _USUAL_DECAY) -> "Envelopes":

@@ -113,12 +113,13 @@ def split_at(
     cuts: Sequence[float],
     height: float,
     climb: tuple[Staircase, Sequence[Stairs | None]] | None = None,
+    known: dict[float, tuple[arb, arb]] | None = None,
 ) -> Split:
     """The split whose real stretch has these increasing cuts, given M(t) <= mgf.
 
     An end may be infinite where the loss is bounded, which is where the other mixture is a single normal.
     Past a finite end the path stays at ``height``, unless ``climb`` has stairs for that side. Its
-    staircase must be that of the same mixtures and t.
+    staircase must be that of the same mixtures and t. ``known`` is kept between splits of these mixtures.
     """
     boxes, centre = Boxes(mixtures, t), crowded_loss(*mixtures)
     upper, lower = boxes.sums
@@ -138,7 +139,9 @@ def split_at(
         )
 
     # The loss rises with x. Each cell is (mass, least loss, greatest loss).
-    points = [(above(x), loss(x)) for x in cuts]
+    known = {} if known is None else known
+    known |= {x: (above(x), loss(x)) for x in cuts if x not in known}
+    points = [known[x] for x in cuts]
     cells = [(left[0] - right[0], left[1], right[1]) for left, right in pairwise(points)]
     fars = []
     for x, sign in ((cuts[0], -1), (cuts[-1], 1)):

@@ -19,7 +19,7 @@ from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.atoms import ROUNDED, Atoms, Discretes, atoms_of
 from symdp.accounting.engine.methods.hyperbola import Growth, cutoff_bound, edge_error
 from symdp.accounting.engine.methods.vertical import pole_share
-from symdp.accounting.laws.base import Piece
+from symdp.accounting.laws.base import FINE_POINTS, Piece, SeriesPiece
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.rays import Hyperbola, RayRule
 from symdp.numeric.balls import ball, precision
@@ -103,7 +103,7 @@ class BentCurve:
             ]
             for (pieces, count), own in zip(laws, rules, strict=True):
                 rows = [
-                    multiply_rows([rule.along(contour, bend.nats), self._shifted(piece.shift(), arb(1))])
+                    multiply_rows([_along(piece, rule, bend), self._shifted(piece.shift(), arb(1))])
                     for piece, rule in zip(pieces, own, strict=True)
                 ]
                 options = enumerate(term_shifts(pieces, count))
@@ -184,6 +184,15 @@ class BentCurve:
         factor = scale * (-self._contour.vertex * x).exp()
         errors = (term(self._contour, self._growth, reach).times(factor) for term in (EDGES, CUTOFF))
         return widened(value.real * scale, *errors)
+
+
+def _along(piece: Piece, rule: RayRule, bend: Bend) -> list[acb]:
+    """The piece's transform at each node."""
+    if not isinstance(piece, SeriesPiece):
+        return rule.along(bend.contour, bend.nats)
+    with precision(FINE_POINTS * bend.bits):
+        points = [zeta + bend.contour.vertex for zeta in bend.contour.offsets()]
+    return piece.transform(points, bend.nats)
 
 
 def _binomial_row(rows: list[list[acb]], count: int, k: int) -> list[acb]:

@@ -16,6 +16,7 @@ from symdp.accounting.engine.search.sums import MARGIN, atom_counts
 from symdp.accounting.engine.search.tilts import BITS_PER_NAT, ROUGH_BITS, guard_bits, heights
 from symdp.accounting.engine.search.vertical import POWER_NATS
 from symdp.accounting.laws import rays
+from symdp.accounting.laws.base import SeriesPiece
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.rays import Hyperbola, SectorBound, taylor_reach
@@ -48,6 +49,7 @@ _TRIAL_NATS = 100  # a trial step damps each edge by exactly this much, which sh
 _SHORT, _SHORT_RISE, _LONG_RISE, _LONGEST = 5, 1.1, 1.3, 400  # how the length in y is searched
 _TAYLOR_NATS = 2  # times the Taylor reach: what those alternating sums lose
 _SPARE_BITS = -35  # on top of the guard bits, most of which the margins of the nats make needless
+_SERIES_PAIRS = 20  # a series at one node takes about as long as this many nodes of a ray
 _WINDOW_SLACK, _WIDEST_WINDOW = 0.3, 6  # in r: the nodes between the Taylor sum and the dead ones
 
 
@@ -132,6 +134,9 @@ class _Planner:
         window = min(math.log(nats / contour.omega / taylor_reach(nats)) + _WINDOW_SLACK, _WIDEST_WINDOW)
         seconds = costs.bent_sum(contour.nodes, self.terms, bend.bits)
         for sketch in sketches:
+            if isinstance(sketch.piece, SeriesPiece):
+                seconds += costs.ray(0, _SERIES_PAIRS, contour.nodes, nats, bend.bits)
+                continue
             spans = sketch.spans(rays.NODE_RAY, sketch.log_size() - nats - rays.SPAN_NATS)
             nodes = sum(end - start for start, end in spans) / contour.step
             seconds += costs.ray(nodes, min(window / contour.step, nodes), contour.nodes, nats, bend.bits)
