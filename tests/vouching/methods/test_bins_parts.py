@@ -12,17 +12,9 @@ from symdp.accounting.laws.allocation import batch, moments, ray, replaced, seri
 from symdp.accounting.laws.allocation.law import Allocation
 from symdp.accounting.laws.allocation.moments import Ratio
 from symdp.accounting.laws.moments import Moments
-from symdp.numeric.balls import ball
+from symdp.numeric.balls import ball, precision
 from symdp.numeric.ledger import recording
-from tests.vouching.methods.truths import all_hold, bounds, holds
-
-
-def normal_mean(function, step=0.25, reach=14):
-    """By a trapezoid rule, which is right to 1e-18 for the functions here."""
-    outputs = (arb(k * step) for k in range(-int(reach / step), int(reach / step) + 1))
-    return sum(function(x) * (-x * x / 2).exp() for x in outputs) * step / (2 * arb.pi()).sqrt() + acb(
-        arb(0, 1e-18), arb(0, 1e-18)
-    )
+from tests.vouching.methods.truths import all_hold, bounds, holds, normal_mean
 
 
 def moment_of_two(variance, power):
@@ -58,6 +50,15 @@ def test_closed_bounds_on_the_moments(variance, power):
     for known in ((), tuple(moments.whole_moments(Ratio(variance, 2), 3))):
         bound = moments.log_moment_bound(Ratio(variance, 2), power, known)
         assert not bound < truth and bound < truth + slack
+
+
+def test_an_attained_bound_is_rounded_up():
+    with precision(12):
+        found = (
+            moments.log_whole_bound(TWO, 2),
+            moments.log_moment_bound(TWO, Fraction(2), tuple(moments.whole_moments(TWO, 4))),
+        )
+    assert all(bounds(own, whole_moment(TWO, 2).log(), 1.05) for own in found)
 
 
 def test_high_negative_moments_are_near_those_of_the_geometric_mean():

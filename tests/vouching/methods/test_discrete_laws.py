@@ -144,7 +144,16 @@ def test_a_logarithm_keeps_its_digits_near_1_and_near_0(ratio):
 
 
 @pytest.mark.parametrize(
-    ("p", "q"), [UNEVEN, ("1/2 0 1/5 3/10", "1/10 0 7/10 1/5"), ("7/10 1/5 1/10", "1/5 1/5 3/5")]
+    ("p", "q"),
+    [
+        UNEVEN,
+        ("1/2 0 1/5 3/10", "1/10 0 7/10 1/5"),
+        ("7/10 1/5 1/10", "1/5 1/5 3/5"),
+        ("1/10 9/10 0", "1/50 9/50 4/5"),
+        ("3/20 3/10 1/4 3/10", "1/10 1/10 7/10 1/10"),
+        ("9/20 1/10 9/20", "1/5 3/10 1/2"),
+        ("0 1/2 1/2", "1/5 7/10 1/10"),
+    ],
 )
 def test_a_pair_for_either_way_has_the_larger_of_the_two_curves(p, q):
     def excess(first, second, ratio):

@@ -14,14 +14,16 @@ from symdp.accounting.engine.methods.recipe import FamilyRecipe
 from symdp.accounting.engine.methods.shifted import Shifted
 from symdp.accounting.engine.methods.sums import AtomTable, Sum, one_step
 from symdp.accounting.laws.base import ClosedForm
+from symdp.accounting.laws.discrete import Finite
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.lattice import Lattice
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.laws.subsampled import SubsampledNormal
-from symdp.numeric.balls import ball
-from symdp.numeric.ledger import widened
+from symdp.accounting.laws.worst_case import WorstCase
+from symdp.numeric.balls import ball, precision
+from symdp.numeric.ledger import recording, totals, widened
 from tests.vouching.methods import truths
 from tests.vouching.methods.truths import (
     all_hold,
@@ -123,6 +125,43 @@ def test_no_loss_is_rounded_by_more_than_the_slip(name, count, add):
         listed, slip = atoms._summed(law, count, add, 80.0, scale)
         ends = [extreme(losses, key=arb.mid) - arb(extreme(listed)[0]) / scale for extreme in (min, max)]
         assert not any(abs(miss) > slip for miss in ends) and slip < arb(10 * count + 1) / scale
+
+
+class Exact(Finite):
+    """Three losses that need no rounding."""
+
+    def atoms(self):
+        return [(Fraction(-1, 2), arb(0.25)), (Fraction(1, 4), arb(0.25)), (Fraction(7, 4), arb(0.5))]
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_losses_that_need_no_rounding_are_listed_exactly(count):
+    found = atoms.atoms_of([(Exact(), count)], False, 80.0)
+    sums = sorted({sum(own) for own in product(fractions("-1/2 1/4 7/4"), repeat=count)})
+    assert found.slip == 0 and [loss for loss, _ in found.points] == [*map(ball, sums)]
+
+
+def rounding_of(curve, epsilon):
+    with recording() as entries:
+        curve(epsilon)
+    return dict(totals(entries))[atoms.ROUNDED]
+
+
+def test_the_rounding_of_each_threshold_is_paid_for():
+    """With 40 bits, the threshold less the loss is exact for the loss 1/4 alone."""
+    loss, epsilon = Composition([(Exact(), 1), (Normal(Fraction(1)), 1)]), Fraction(1, 4) + Fraction(1, 2**41)
+    for recipe in (Sum(20.0, 40), Shifted(Sum(20.0, 40), fractions("-3 3"), (-5.0, 4.0), 20.0, 40)):
+        assert 2.0**-41 <= rounding_of(recipe.curve(loss, False), epsilon) < 2.0**-36
+
+
+def test_slips_add_up_over_the_laws_and_hold_the_last_rounding():
+    steps = [(finite(*TWO)[0], 7), (finite(*UNEVEN)[0], 2)], [(WorstCase(Fraction(1000, 3), Fraction(0)), 1)]
+    greatest = 7 * ball(Fraction(7, 3)).log() + 2 * arb(2.5).log(), ball(Fraction(1000, 3))
+    for own, truth in zip(steps, greatest, strict=True):
+        with precision(24):
+            found = atoms.atoms_of(own, False, 30.0)
+        assert abs(found.points[-1][0] - truth) < found.slip < 1e-4
+        assert not found.errors[1].bound < found.slip
 
 
 @pytest.mark.parametrize("value", [Fraction(3, 8), Fraction(-22, 7), Fraction(2**200, 3)], ids=float)

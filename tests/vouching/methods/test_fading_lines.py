@@ -11,6 +11,7 @@ from flint import acb, arb
 from symdp.accounting.engine import many
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import repeats, smoothing, taper
+from symdp.accounting.engine.methods.atoms import Atoms
 from symdp.accounting.engine.methods.comb import Teeth
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.solve import Solver
@@ -97,6 +98,34 @@ def test_each_crowd_is_damped_by_its_distance_from_the_threshold_and_its_aliases
         least, total = least + mass * min(2 / (length * sine), 1) ** times, total + mass
     found = curve.left_out(arb(x), arb(3))[1].bound / (3 * plain_cutoff(line, x))
     assert least < found * (1 + 1e-12) and found < (least + total * math.exp(-2.5 * times)) * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("offset", [-0.135, 0.09, 18.11, -12.02])
+@pytest.mark.parametrize("slip", [0, 0.03125])
+def test_an_atom_beside_the_threshold_is_damped_as_far_as_it_surely_is_from_it(monkeypatch, offset, slip):
+    monkeypatch.setattr(taper, "atoms_of", lambda *_: Atoms([(arb(0), arb(1))], (), arb(slip)))
+    line, gap = replace(LINE, period=6.0, nodes=3), max(abs(math.remainder(offset, 6)) - slip, 1e-9)
+    curve = taper.Taper(line, 30, 12, crowd()).curve(
+        Composition([(pair_law(*map(fractions, ("1 0", "1/2 1/2"))), 1)]), False
+    )
+    truth = min(2 / (30 * math.sin(gap * math.pi / 3)), 1) ** 12 * math.exp(slip / 2)
+    assert bounds(curve.left_out(arb(offset), arb(1))[1].bound / plain_cutoff(line, offset), truth, 1.1)
+    for mass in taper.tilted_atoms([], False, 2.0, 9.0)[1]:
+        assert mass.contains(arb(2 * slip).exp()) and mass.contains(arb(-2 * slip).exp())
+
+
+def test_no_rounding_hides_an_atom_or_overstates_its_damping():
+    curve = taper.Taper(replace(LINE, nodes=3), 30, 1, crowd()).curve(Composition([(UNEVEN, 1)]), False)
+    loss = ball(P[0] / Q[0]).log()
+    for x in (loss + 12 * 2**39, loss + arb(0.4, 0.5), loss - arb(0.4, 0.5)):
+        assert [place for place, _ in curve._close_atoms(x, arb(1e-9))] == [0]
+    with precision(20):
+        found = curve._damped(arb(1, 0.5))
+    assert bounds(found, 2 / (30 * (arb.pi() / 12).sin()), 1.001)
+
+
+def test_the_mean_of_three_powers_is_within_a_factor_2_of_its_damping():
+    assert bounds(taper.damping(3, arb(2.5)), abs(1 - 1 + 1) / arb(3), 2.01)
 
 
 def test_a_threshold_too_far_out_to_count_its_periods_damps_nothing():
@@ -265,7 +294,12 @@ def test_the_solver_answers_for_the_direction_that_it_is_given(direction):
         assert found.upper - found.lower < 1e-7
 
 
-def test_many_points_take_the_worse_direction():
+@pytest.mark.parametrize(
+    "setting", [{}, {"_TRIES": 0}, {"_WIDEST_NATS": 0}], ids=["together", "missed", "split"]
+)
+def test_many_points_take_the_worse_direction(monkeypatch, setting):
+    for name, value in setting.items():
+        monkeypatch.setattr(many, name, value)
     points, both, seen = [Fraction(k, 3) for k in range(30)], solver("both"), []
     found = many.deltas(both, points[::-1], lambda *progress: seen.append(progress))
     for x in points:

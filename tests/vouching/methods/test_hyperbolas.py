@@ -11,7 +11,7 @@ from flint import acb, arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import hyperbola
-from symdp.accounting.engine.methods.atoms import Atoms
+from symdp.accounting.engine.methods.atoms import ROUNDED, Atoms
 from symdp.accounting.engine.methods.bent import EDGES, Bend
 from symdp.accounting.engine.methods.sums import Sum
 from symdp.accounting.engine.methods.two_sided import TwoSided, both_sides
@@ -22,7 +22,8 @@ from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.rays import Hyperbola, SectorBound
 from symdp.accounting.laws.subsampled import SubsampledNormal
-from symdp.numeric.ledger import recording
+from symdp.numeric.balls import ball
+from symdp.numeric.ledger import recording, totals
 from tests.vouching.methods.truths import (
     both_directions,
     bounds,
@@ -83,6 +84,27 @@ def test_the_errors_follow_a_shift_of_the_loss_and_a_change_of_direction():
     plain = edges([law], False, Fraction(1, 5))
     assert abs(edges([law, certain], False, Fraction(0.2 + math.log(4))) / plain - 1) < 0.05
     assert abs(edges([law], True, Fraction(-1, 5)) / plain - math.exp(-0.2)) < 1e-9
+
+
+def test_the_bounds_reach_from_the_least_gap_to_the_greatest_and_a_move_is_paid_for(monkeypatch):
+    """Three steps have terms at -3 s, -s, s and 3 s. The threshold is on the third, and then below it."""
+    s, calls, contour = Fraction(4, 5), [], Hyperbola(-0.6, 3.0, 0.25, 0.2, 7)
+    monkeypatch.setattr(hyperbola.Growth, "peak", lambda *arguments: calls.append(arguments[3:]) or arb(1))
+    curve = Bend(contour, 5.0, 5.0, 40).curve(Composition([(LaplaceLoss(s), 3)]), False)
+    for epsilon in (s, Fraction(1, 3)):
+        with recording() as entries:
+            curve(epsilon)
+        assert (dict(totals(entries))[ROUNDED] > 0) == (epsilon == s)
+    start, (least, greatest) = calls[-1]
+    assert 0 < ball(epsilon + s) - least < 1e-9 and 0 < greatest - ball(epsilon + 3 * s) < 1e-9
+    assert 0 <= 6 * Fraction(contour.step) - Fraction(start) < 1e-9
+
+
+def test_growth_takes_the_upper_ends_of_wide_balls():
+    growth = hyperbola.Growth(arb(1), [([(arb(1, 1), sector(1, 0, 1))], 3)])
+    assert bounds(growth.at_vertex, 8, 1.001) and bounds(growth.within(None), 8, 1.001)
+    flat, contour = hyperbola.Growth(arb(1, 1), []), Hyperbola(0.5, 3.0, 0.25, 0.1, 9)
+    assert bounds(flat.peak(contour, arb(0.25), 0.0, (arb(0), arb(0))), 2, 1.001)
 
 
 def test_what_the_bent_contour_refuses():
@@ -155,15 +177,16 @@ def test_the_nodes_after_the_last_where_the_numerator_is_constant():
 
 
 def two_sided(left):
-    scale = 1.2 if left < 0 else 4.0
+    scale = 1.2 if left < 0.1 else 4.0
     return TwoSided(Hyperbola(left + 0.01 + scale * math.sin(0.4), scale, 0.2, 0.1, 70), left, 12.0, 100)
 
 
-@pytest.mark.parametrize("left", [-0.75, 0.3])
+@pytest.mark.parametrize("left", [-0.75, 0.3, 0.05])
 def test_glued_halves_of_a_gaussian_compose_like_it(left):
     half = Half(1 - Fraction(1, 10**6), Fraction(3, 4))
     curve = two_sided(left).curve(Composition([(Glued(half, half), 4), (DISCRETE, 1)]), False)
     assert centred(curve(Fraction(1, 9)), shifted(PAIR, gaussian(MU), Fraction(1, 9)), 1e-5)
+    assert not curve.kernel(arb(0, 0.01)).is_finite()
     assert curve(Fraction(70)).overlaps(gaussian(MU)(70))
 
 

@@ -17,7 +17,16 @@ from symdp.accounting.laws.product import Product
 from symdp.accounting.laws.spectrum import spectrum
 from symdp.numeric.balls import ball
 from symdp.numeric.expsums import Blocks
-from tests.vouching.methods.truths import all_hold, both_directions, bounds, delta, gaussian, holds, tail
+from tests.vouching.methods.truths import (
+    Blurred,
+    all_hold,
+    both_directions,
+    bounds,
+    delta,
+    gaussian,
+    holds,
+    tail,
+)
 
 MUS, SHARES = (Fraction(7, 5), Fraction(2, 3)), (Fraction(1, 5), Fraction(4, 5))
 
@@ -55,6 +64,11 @@ def test_normal_losses_alone_and_blended(law, parts):
             law.curve(epsilon, False), sum(ball(share) * gaussian(mu)(epsilon) for share, mu in parts)
         )
     assert (law.escape, law.symmetric, law.support()) == ((0, 0), True, (None, None))
+
+
+def test_a_product_takes_the_upper_ends_of_its_factors():
+    law = Product(((Blurred(), 3),))
+    assert bounds(law.mgf_bound(0.5, 9.0), 8, 1.001) and bounds(law.mgf_envelope(0.5, 3.0, 9.0), 0.125, 1.001)
 
 
 def test_a_blend_of_laws_that_do_not_split_is_all_near():
@@ -98,7 +112,19 @@ def test_a_pair_through_corners_has_them_on_its_curve():
 
 
 def test_bounds_above_the_lowest_convex_line_are_passed_over():
-    useless = [(-5, 1.0), (-2, 0.9), (0, 0.5), (1, 0.43), (3, 0.24), (4, 0.3), (6, 0.125), (7, 0.2), (9, 1.5)]
+    useless = [
+        (-6, 0.07),
+        (8, 0.9),
+        (-5, 1.0),
+        (-2, 0.9),
+        (0, 0.5),
+        (1, 0.43),
+        (3, 0.24),
+        (4, 0.3),
+        (6, 0.125),
+        (7, 0.2),
+        (9, 1.5),
+    ]
     for bounds_ in ([*useless, *CORNERS], [*CORNERS, *useless]):
         assert dots.connected(UNIT, bounds_) == dots.Dots(UNIT, CORNERS)
     assert dots.connected(UNIT, [(0, 0.25), (1, 0.25)]) == dots.Dots(UNIT, ((0, 0.25),))
@@ -116,6 +142,7 @@ def test_a_dominating_pair_lies_a_little_above_the_bounds(add):
 
     law = dots.dominating(lambda epsilons, side: [curve(x, side) for x in epsilons], 3.0, 5)
     pair = [(p, p * (-loss).exp()) for loss, p in law.atoms()] + [(law.escape[0], 0), (0, law.escape[1])]
+    assert all(value >= curve(abs(k) * law.unit, k < 0) for k, value in law.corners)
     for epsilon in (0, 0.004, 0.3, 1, 2.9):
         assert bounds(delta(pair, arb(epsilon), add), arb(curve(epsilon, add)) - 1e-15, 1.5)
 
@@ -129,7 +156,9 @@ def outputs():
 
 
 @pytest.mark.parametrize(
-    "blocks", [Blocks((0,), 900), Blocks((0, 30, 500, 520, 1100, 9000), 4)], ids=["all", "some"]
+    "blocks",
+    [Blocks((0,), 900), Blocks((0,), 5), Blocks((0, 30, 500, 520, 1100, 9000), 4)],
+    ids=["all", "few", "some"],
 )
 @pytest.mark.parametrize("nats", [2.0, 30.0])
 def test_a_spectrum_is_the_plain_sum_to_its_accuracy(blocks, nats):

@@ -16,6 +16,7 @@ from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.worst_case import WorstCase
 from tests.vouching.methods.truths import (
+    Blurred,
     both_directions,
     bounds,
     gaussian,
@@ -119,6 +120,7 @@ def test_a_table_for_a_law_that_fades_holds_from_its_tooth_on():
         for size, number in zip(sizes, (0, 1, 7, 8, 63, 64), strict=True)
     )
     assert sizes[0] > sizes[1]
+    assert scan.between(arb(1)) > moduli[~INSIDE].max()
     assert (
         sizes[1].overlaps(sizes[2])
         and sizes[2] > sizes[3]
@@ -129,26 +131,23 @@ def test_a_table_for_a_law_that_fades_holds_from_its_tooth_on():
 
 def test_laws_that_do_not_recur_fade_from_the_tooth_of_their_envelope():
     scan = comb.Ruler(
-        Composition([*pure_steps(OTHER, LEAD), (Normal(VARIANCE), 1), (Fading(), 3)]), LINE, TEETH
+        Composition([*pure_steps(OTHER, LEAD), (Normal(VARIANCE), 1), (Blurred(), 3)]), LINE, TEETH
     )
     bound = comb.fading(scan, [(2, 5), (0, 2)])
     for number, height in ((0, 0), (4, 0), (5, scan.height(5)), (9, scan.height(5))):
-        assert abs(bound(number) / (normal(0) * 8 / (1 + arb(height)) ** 3) - 1) < 1e-12
+        assert abs(bound(number) / (normal(0) * 8 / (1 + arb(height)) ** 3) - 1) < 1e-7
 
 
-class Fading:
-    """The bounds of a law whose modulus is 2/(1 + s)."""
+def test_between_the_teeth_the_upper_end_of_each_modulus_counts():
+    law = Blurred()
+    law.recurrence = lambda t, nats: Recurrence(Fraction(1, 2), lambda angle, height: arb(1, 1))
+    assert bounds(comb.Ruler(Composition([(law, 3)]), LINE, replace(TEETH, lead=0)).between(arb(1)), 8, 1.001)
 
-    effort = 1
 
-    def recurrence(self, t, nats):
-        return None
-
-    def mgf_bound(self, t, nats):
-        return arb(2)
-
-    def mgf_envelope(self, t, height, nats):
-        return 2 / (1 + arb(height))
+def test_the_bound_on_far_teeth_is_near_the_sum_of_those_on_each():
+    scan = ruler()
+    each = sum(scan.group_bound(range(number, number + 1)) for number in range(21, 400))
+    assert bounds(scan.far_bound(20), each, 1.1)
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,14 @@ def tail(x):
     return (x / arb(2).sqrt()).erfc() / 2
 
 
+def normal_mean(function, step=0.25, reach=14):
+    """By a trapezoid rule, which is right to 1e-18 for the functions here."""
+    outputs = (arb(k * step) for k in range(-int(reach / step), int(reach / step) + 1))
+    return sum(function(x) * (-x * x / 2).exp() for x in outputs) * step / (2 * arb.pi()).sqrt() + acb(
+        arb(0, 1e-18), arb(0, 1e-18)
+    )
+
+
 def gaussian(mu):
     """The curve of N(mu, 1) against N(0, 1), from the output at which the loss passes epsilon."""
 
@@ -116,6 +124,21 @@ def sampled(rate, mu, add):
 def laplace(s):
     """The curve of one Laplace step."""
     return lambda epsilon: (1 - ((epsilon - as_ball(s)) / 2).exp()).max(1 - epsilon.exp()).max(arb(0))
+
+
+class Blurred:
+    """A law whose modulus is at most 2/(1 + s), which it states by wide balls."""
+
+    effort = 1
+
+    def recurrence(self, t, nats):
+        return None
+
+    def mgf_bound(self, t, nats):
+        return arb(1, 1)
+
+    def mgf_envelope(self, t, height, nats):
+        return arb(1, 1) / (1 + arb(height))
 
 
 def fractions(text):

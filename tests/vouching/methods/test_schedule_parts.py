@@ -1,0 +1,347 @@
+"""The cells, the rule and the interpolation of a schedule, against each of its steps."""
+
+import cmath
+import math
+from itertools import pairwise, product
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from flint import acb, arb
+
+from symdp.accounting.laws.schedule import envelope, formulas, rule
+from symdp.accounting.laws.schedule import product as cell_product
+from symdp.accounting.laws.schedule.cells import Axis, Cell
+from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
+from symdp.accounting.laws.schedule.product import Ellipse, Part
+from symdp.numeric.balls import ball, precision
+from symdp.numeric.ledger import recording
+from tests.vouching.methods.truths import all_hold, bounds, fractions, gaussian, holds, normal_mean, tail
+
+COUNTS = [3, 1, 2, 1]
+SHAPES = {
+    "noise": ("2 21/10 22/10 23/10", "1/50 1/50 1/50 1/50"),
+    "rate": ("2 2 2 2", "1/50 1/48 1/46 1/44"),
+    "leaning": ("2 21/10 22/10 23/10", "1/44 1/46 1/49 1/50"),
+    "both": ("2 23/10 22/10 2", "1/50 1/46 1/49 1/44"),
+}
+each_shape = pytest.mark.parametrize("shape", SHAPES)
+
+
+def steps(shape):
+    return [*map(fractions, SHAPES.get(shape, shape))]
+
+
+def cell_of(shape):
+    noises, rates = steps(shape)
+    return Cell(Axis(noises, False), Axis(rates, True), np.array(COUNTS), np.arange(4))
+
+
+def step_transform(noise, rate, z):
+    mu, rate = 1 / ball(noise), ball(rate)
+    return normal_mean(lambda x: (1 - rate + rate * (mu * x - mu * mu / 2).exp()) ** (1 + acb(z)), 0.5, 11)
+
+
+def whole_transform(shape, z):
+    return math.prod(
+        step_transform(*own, z) ** count for *own, count in zip(*steps(shape), COUNTS, strict=True)
+    )
+
+
+OUTPUTS = np.arange(-12, 16, 0.05)
+CHANCES = np.exp(-(OUTPUTS**2) / 2) * 0.05 / math.sqrt(2 * math.pi)
+
+
+def mean_power(power, odds, variance):
+    """E (1 + e^w)^power in floats."""
+    return CHANCES @ (1 + np.exp(odds - variance / 2 + cmath.sqrt(variance) * OUTPUTS)) ** power
+
+
+@each_shape
+def test_a_box_fits_its_steps_and_its_sums_are_theirs(shape):
+    cell = cell_of(shape)
+    box, (noise, odds) = cell.box, cell.centre()
+    logs = [(ball(own).log(), ball(rate / (1 - rate)).log()) for own, rate in zip(*steps(shape), strict=True)]
+    assert all(all_hold(*both) for both in zip(cell.points(), logs, strict=True))
+    xs = [(own - noise) / box.width if box.width else arb(0) for own, _ in logs]
+    ys = [
+        (own - odds - box.lean * x) / box.height if box.height else arb(0)
+        for x, (_, own) in zip(xs, logs, strict=True)
+    ]
+    for x, y, point in zip(xs, ys, logs, strict=True):
+        assert all_hold([noise + box.width * x, odds + box.lean * x + box.height * y], point)
+    for extent, own in ((box.width, xs), (box.height, ys)):
+        assert not extent or all(0.999 < max((sign * x for x in own), key=arb.mid) < 1 for sign in (1, -1))
+    assert bool(box.lean) == (shape == "leaning")
+    for rows, columns, bits in ((3, 2, 60), (7, 2, 60), (2, 9, 60), (2, 2, 200), (3, 3, 200)):
+        rows, columns = rows if box.width else 1, columns if box.height else 1
+        places = product(range(rows), range(columns))
+        truths = [
+            sum(n * x.chebyshev_t(j) * y.chebyshev_t(k) for n, x, y in zip(COUNTS, xs, ys, strict=True))
+            for j, k in places
+        ]
+        assert all_hold(cell.sums(rows, columns, bits).entries(), truths, 1e-13 if bits == 60 else 1e-35)
+
+
+def test_the_least_loss_follows_the_precision():
+    law = Schedule(*steps("both"), COUNTS)
+    with precision(20):
+        assert law.support()[1] is None
+    assert holds(
+        law.support()[0],
+        sum(n * ball(1 - q).log() for n, q in zip(COUNTS, steps("both")[1], strict=True)),
+        1e-43,
+    )
+
+
+def test_schedules_are_equal_if_their_steps_are():
+    noises, rates = steps("both")
+    for kind, given in ((Schedule, [noises, rates]), (NormalSchedule, [noises])):
+        assert kind(*given, COUNTS) == kind(*given, COUNTS)
+        assert all(kind(*given, COUNTS) != other for other in (kind(*given, COUNTS[::-1]), None))
+
+
+def test_steps_without_sampling_are_one_gaussian():
+    noises = steps("both")[0]
+    law, variance = (
+        NormalSchedule(noises, COUNTS),
+        ball(sum(n / own**2 for n, own in zip(COUNTS, noises, strict=True))),
+    )
+    with precision(20):
+        assert law.curve(arb(1), True).overlaps(gaussian(variance.sqrt())(1))
+    assert law.symmetric and holds(law.curve(arb(1), False), gaussian(variance.sqrt())(1))
+    truth = normal_mean(lambda x: (acb(0.75, 1.5) * (variance.sqrt() * x + variance / 2)).exp())
+    assert holds(law.mgf_line(0.75, arb(1.5), 2, 9.0)[1], truth, 1e-15)
+    assert bounds(law.mgf_envelope(0.75, 1.5, 9.0), abs(truth), 1.001)
+
+
+@pytest.mark.parametrize(
+    ("t", "odds", "variance"), [(-3.0, -1.5, 0.7), (0.25, 0.5, 0.3), (3.0, -2.0, 0.7), (1.5, -6.0, 5.0)]
+)
+def test_the_mass_of_the_leakiest_step(t, odds, variance):
+    found = rule.mass_bound(t, arb(odds - 0.5, 0.5), arb(variance * 0.75, variance / 4))
+    assert bounds(found, mean_power(max(1 + t, 1), odds, variance).real - 1e-12, 1.45)
+
+
+WIDE = "3/2 2 7/4 9/5", "1/4 1/2 2/5 1/3"
+
+
+def corners(cell, xs=(-1, 1), ys=(-1, 1)):
+    """The log noise and the log odds at some places of the box."""
+    box = cell.box
+    return [(box.noise + box.width * x, box.odds + box.lean * x + box.height * y) for x in xs for y in ys]
+
+
+def test_the_errors_of_a_rule_are_taken_at_the_extremes_of_its_box(monkeypatch):
+    """The bounds on masses are replaced by ones that show what they are asked."""
+    cell, height, step, tails, masses = cell_of(WIDE), 0.5, 0.2, [], []
+
+    def density(power, mean, spread):
+        def crude_mass(start, end, step):
+            tails.append(
+                [power, mean, spread, mean + spread * (start if end > start > 0 else end), step * spread]
+            )
+            assert (start, end).count(math.copysign(math.inf, start)) == 1
+            return arb(3)
+
+        return SimpleNamespace(crude_mass=crude_mass)
+
+    monkeypatch.setattr(rule, "_density", density)
+    monkeypatch.setattr(rule, "mass_bound", lambda *given: masses.append(given) or arb(5))
+    with recording() as entries:
+        rule.Transforms(cell, rule.Rule(height, step, range(-32, 20), 9.0), cell.points(), 1.5)
+    logs, odds = zip(*corners(cell), strict=True)
+    least, most = math.exp(min(logs)), math.exp(max(logs))
+    means = min(odds) - 0.5 / least**2, max(odds) - 0.5 / most**2
+    truths = [
+        [2.5, mean, 1 / least, place * step, step] for mean, place in zip(means, (-33, 20), strict=True)
+    ]
+    assert np.array(tails, float) == pytest.approx(np.array(truths), rel=1e-12)
+    assert tails[0][3] > -33 * arb(step) and tails[1][3] < 20 * arb(step) and tails[0][4] > step
+    assert [*map(float, *masses)] == pytest.approx([1.5, max(odds), least**-2])
+    sizes = (
+        rule.strip_bound(*map(arb, (5, most, height, step))),
+        rule.tails_bound(*map(arb, (6, least, most, height))),
+    )
+    assert [float(bound) for _, bound in entries] == pytest.approx([*map(float, sizes)])
+
+
+def test_the_nodes_left_out_are_within_their_bound():
+    cell, height, step, places = cell_of(("1 1 1 1", "1/4 1/2 2/5 1/3")), 0.5, 0.2, range(-90, 20)
+    w = np.array([j * step for j in range(-200, 200) if j not in places])
+    total = (
+        step
+        * abs(np.exp(-((w + 0.5j * height + 0.5) ** 2) / 2))
+        @ (1 + np.exp(w)) ** 2.5
+        / math.sqrt(2 * math.pi)
+    )
+    with recording() as entries:
+        rule.Transforms(cell, rule.Rule(height, step, places, 1.0), cell.points(), 1.5)
+    assert bounds(dict(entries)[rule.TAILS], total, 6)
+
+
+@pytest.mark.parametrize(
+    ("t", "height", "step", "places", "holds_"),
+    [
+        (-1.0, 3.1, 0.2, range(-30, -10), True),
+        (-1.5, 1.55, 0.2, range(-21, -18), True),
+        (0.5, 3.2, 0.2, range(-30, -10), False),
+        (-1.5, 1.6, 0.2, range(-30, -10), False),
+        (0.5, 0.0, 0.2, range(-30, -10), False),
+        (0.5, 1.0, -0.2, range(-30, -10), False),
+        (0.5, 1.0, 0.2, range(-30, -10, 2), False),
+        (0.5, 1.0, 0.2, range(-19, -10), False),
+        (0.5, 1.0, 0.2, range(-30, -20), False),
+    ],
+)
+def test_a_rule_vouches_only_inside_the_strip_and_around_every_mean(t, height, step, places, holds_):
+    assert (
+        Part(cell_of("both"), rule.Rule(height, step, places, -9.0)).row(t, arb(0), 1)[0].is_finite()
+        == holds_
+    )
+
+
+FINE = rule.Rule(1.5, 0.14, range(-60, 6), -60.0)
+
+
+def ellipses(cell, nodes, radius=5.0, follows=False):
+    sizes = zip((cell.box.width, cell.box.height), nodes, strict=True)
+    return tuple(Ellipse(own, radius, follows) if extent else Ellipse(1, 1.0) for extent, own in sizes)
+
+
+@each_shape
+@pytest.mark.parametrize("nodes", [None, (9, 8)], ids=["each step", "interpolated"])
+def test_a_row_of_a_cell(monkeypatch, shape, nodes):
+    monkeypatch.setattr(cell_product, "_ROWS", 3)
+    cell = cell_of(shape)
+    row = Part(cell, FINE, nodes and ellipses(cell, nodes)).row(-1.75, arb(1.5), 5)
+    assert len(row) == 5
+    for k in (2, 4):
+        truth = whole_transform(shape, acb(-1.75, 1.5 * k))
+        assert holds(row[k], truth, 0.02 if nodes else 1e-8) and abs(row[k].mid() - truth) < 1e-5
+
+
+def test_a_schedule_plans_its_own_line_and_bounds():
+    law = Schedule(*steps("both"), COUNTS)
+    truths = [whole_transform("both", acb(2.5, 9 * k)) for k in range(3)]
+    assert all_hold(law.mgf_line(2.5, arb(9), 3, 25.0), truths, 1e-9)
+    assert bounds(law.mgf_bound(2.5, 12.0), truths[0].real, 1.0001)
+    assert bounds(law.mgf_envelope(2.5, 18.0, 12.0), abs(truths[2]), 1.07)
+
+
+@pytest.mark.parametrize("t", [-3.0, -0.5, 2.0])
+def test_without_time_for_a_rule_a_bound_takes_convexity(monkeypatch, t):
+    """It is attained as the rate nears 1."""
+    monkeypatch.setattr("symdp.accounting.laws.schedule.law._LONGEST_BOUND", 0.0)
+    shape = SHAPES["noise"][0], "99/100 " * 4
+    assert bounds(Schedule(*steps(shape), COUNTS).mgf_bound(t, 9.0), whole_transform(shape, t).real, 1.25)
+
+
+@pytest.mark.parametrize("nodes", [1, 2, 5])
+def test_each_polynomial_of_lagrange_is_1_at_its_node_alone(nodes):
+    places = [(arb.pi() * (j + 0.5) / nodes).cos() for j in range(nodes)]
+    rows = cell_product.lagrange.__wrapped__(nodes, 150).tolist()
+    for (j, row), (k, x) in product(enumerate(rows), enumerate(places)):
+        assert holds(sum(own * x.chebyshev_t(degree) for degree, own in enumerate(row)), int(j == k))
+    ends = sum(abs(sum(row)) for row in rows)
+    assert bounds(formulas.lebesgue(arb(nodes)), ends, 1.05)
+
+
+def on_ellipse(cell, axis, radius):
+    """The log noise and the log odds, with one coordinate on its ellipse and the other at an end."""
+    around = [cmath.cos(math.pi * k / 8 + 1j * math.log(radius)) for k in range(16)]
+    return corners(cell, around) if axis == 0 else corners(cell, ys=around)
+
+
+@pytest.mark.parametrize(("axis", "radius"), [(0, 2.5), (1, 7.0)])
+@pytest.mark.parametrize(("t", "follows"), [(-2.5, False), (1.5, False), (-2.5, True), (1.5, True)])
+def test_the_bound_on_an_ellipse_is_made_of_its_extremes(monkeypatch, axis, radius, t, follows):
+    """The two lemmas are replaced by ones that show what they are asked."""
+    cell, top, asked, masses = cell_of(WIDE), 3.0, [], []
+
+    def off_axis(*given):
+        asked.extend(given)
+        return arb(3).log(), arb(0.25), arb(0.5)
+
+    def mass_bound(tilt, odds, variance):
+        masses.append((tilt, odds, variance))
+        return arb(1, 0.5) * arb(tilt * tilt).exp()
+
+    monkeypatch.setattr(cell_product, "off_axis", off_axis)
+    monkeypatch.setattr(cell_product, "mass_bound", mass_bound)
+    size, growth = cell_product.ellipse_bound(cell, axis, Ellipse(3, radius, follows), t, top)
+    noises, odds = map(np.array, zip(*on_ellipse(cell, axis, radius), strict=True))
+    rise, most = odds.imag.max(), odds.real.max()
+    truths = np.exp(noises.real.min()), np.exp(noises.real.max()), noises.imag.max(), 0 if follows else rise
+    assert [*map(float, asked)] == pytest.approx(truths)
+    tilts = [t, max(t, 0) + formulas.added_power(top, rise)][: 1 + follows]
+    assert np.array(masses, float) == pytest.approx(np.array([(own, most + 0.25, 0.5) for own in tilts]))
+    assert masses[-1][0] >= tilts[-1] - 1e-15
+    # M is the mean of a power over (1 + e^odds)^(1 + z), whose modulus and phase vary on the ellipse.
+    assert float(size) == pytest.approx(3 * 1.5 * math.exp(t * t) * (1 + math.exp(most)) ** max(-1 - t, 0))
+    turning = growth - (tilts[-1] ** 2 - t * t) / top
+    assert np.angle(1 + np.exp(odds)).max() < turning < rise * 1.001
+
+
+def test_an_ellipse_must_stay_where_m_is_analytic():
+    for shape, axis, extent, limit in (
+        (SHAPES["noise"], 0, "width", math.pi / 4),
+        (WIDE, 1, "height", math.pi / 2),
+    ):
+        cell = cell_of(shape)
+        for share in (0.98, 1.02):
+            radius = math.exp(math.asinh(share * limit / getattr(cell.box, extent)))
+            assert cell_product.ellipse_bound(cell, axis, Ellipse(3, radius), -0.5, 0.0)[1].is_finite() == (
+                share < 1
+            )
+    cell = cell_of("noise")
+    for poor in (((3, 1.0), (1, 1.0)), ((0, 2.0), (1, 1.0)), ((3, 2.0), (2, 2.0))):
+        with pytest.raises(ValueError, match="does not fit"):
+            Part(cell, FINE, tuple(Ellipse(*own) for own in poor)).row(0.5, arb(0), 1)
+
+
+@pytest.mark.parametrize("deficit", [0, 1.5])
+@pytest.mark.parametrize(
+    "ranges",
+    [(0.8, 0.8, 0.3, 0.3), (0.8, 0.8, 0.3, 0.33), (0.8, 0.84, 0.3, 0.3)],
+    ids=["one step", "rates", "noises"],
+)
+def test_the_decay_of_a_group_is_near_the_mean_damping_of_its_worst_step(ranges, deficit):
+    height, shift, cuts = 3.0, 0.7, [arb(k / 25) for k in range(-100, 101)]
+    chances = [tail(start) - tail(end) for start, end in pairwise(cuts)]
+    found = envelope.group_bound([*map(arb, ranges)], arb(height), arb(shift), arb(deficit), cuts, chances)
+    rate, means = formulas.damping(height, shift, deficit), []
+    for noise, q in product(ranges[:2], ranges[2:]):
+        odds = q / (1 - q) * np.exp(OUTPUTS / noise - 0.5 / noise**2)
+        weights = CHANCES * (1 + odds) ** -deficit
+        means.append(
+            math.exp((noise * shift) ** 2 / 2)
+            * np.average(np.exp(-rate * odds / (1 + odds)), weights=weights)
+        )
+    assert bounds(found, max(means), 1.015 if len(set(ranges)) == 2 else 1.06)
+
+
+@pytest.mark.parametrize("cuts", [(-3, -2), (-0.75, -0.25), (0.25, 0.75), (2, 3)], ids=str)
+def test_one_slice_loses_no_more_than_at_its_worst_output(cuts):
+    """With this much noise the mean of w hardly depends on it, so the bound is all but attained."""
+    ranges, shift, deficit, chance = (10, 20, 0.3, 0.4), 0.01, 1.5, 0.6
+    found = envelope.group_bound(
+        [*map(arb, ranges)], arb(90), arb(shift), arb(deficit), [*map(arb, cuts)], [arb(chance)]
+    )
+    odds = [
+        q / (1 - q) * math.exp(x / noise - 0.5 / noise**2)
+        for noise, q, x in product(ranges[:2], ranges[2:], cuts)
+    ]
+    lost = (
+        chance
+        * (1 + max(odds)) ** -deficit
+        * -math.expm1(-formulas.damping(90, shift, deficit) * min(odds) / (1 + min(odds)))
+    )
+    share = lost / (1 - chance + chance * (1 + min(odds)) ** -deficit)
+    assert 0.994 * share < 1 - found / math.exp((20 * shift) ** 2 / 2) < share * (1 + 1e-12)
+
+
+@pytest.mark.parametrize(("height", "shift"), [(3, 0), (3, 1.6), (-3, -0.5), (0.1, 1.5)])
+def test_a_shift_that_damps_nothing_or_leaves_the_strip_gives_no_decay(height, shift):
+    given = [*map(arb, (1, 1, 0.3, 0.3))], arb(height), arb(shift), arb(0.5), [arb(0), arb(1)], [arb(0.3)]
+    assert envelope.group_bound(*given) == 1
