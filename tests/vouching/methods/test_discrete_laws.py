@@ -1,6 +1,7 @@
 """Each discrete law against the two distributions that it stands for."""
 
 import math
+import random
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -125,6 +126,19 @@ def test_a_product_is_the_law_of_all_its_steps():
     assert list(unpacked([(law, 5), (first, 7)])) == [(first, 15), (second, 10), (first, 7)]
 
 
+def test_the_support_holds_every_loss_of_balls_that_overlap():
+    law = Rounded()
+    object.__setattr__(law, "atoms", lambda: [(arb(mid, 1), arb(0.25)) for mid in (-4, -5, 2, 3)])
+    least, greatest = law.support()
+    assert (
+        least.contains(arb(-5, 0.99)) and greatest.contains(arb(3, 0.99)) and least < -3.9 and greatest > 1.9
+    )
+
+
+def test_a_product_is_symmetric_only_if_every_factor_is():
+    assert not Product(((LAWS["worst case"]()[0], 1), (LAWS["two points"]()[0], 1))).symmetric
+
+
 def test_pairs_that_show_everything_or_nothing():
     assert pair_law(fractions("1/3 2/3"), fractions("1/3 2/3")) is None
     for law in (pair_law(fractions("1 0"), fractions("0 1")), noiseless(Fraction(1), False)):
@@ -143,26 +157,16 @@ def test_a_logarithm_keeps_its_digits_near_1_and_near_0(ratio):
     assert holds(exact_log(ratio).exp() / ball(ratio), 1)
 
 
-@pytest.mark.parametrize(
-    ("p", "q"),
-    [
-        UNEVEN,
-        ("1/2 0 1/5 3/10", "1/10 0 7/10 1/5"),
-        ("7/10 1/5 1/10", "1/5 1/5 3/5"),
-        ("1/10 9/10 0", "1/50 9/50 4/5"),
-        ("3/20 3/10 1/4 3/10", "1/10 1/10 7/10 1/10"),
-        ("9/20 1/10 9/20", "1/5 3/10 1/2"),
-        ("0 1/2 1/2", "1/5 7/10 1/10"),
-    ],
-)
-def test_a_pair_for_either_way_has_the_larger_of_the_two_curves(p, q):
+@pytest.mark.parametrize("seed", range(20))
+def test_a_pair_for_either_way_has_the_larger_of_the_two_curves(seed):
     def excess(first, second, ratio):
         return sum(max(a - ratio * b, 0) for a, b in zip(first, second, strict=True))
 
-    p, q = fractions(p), fractions(q)
+    draws = random.Random(seed).choices(range(6), k=8)
+    p, q = ([Fraction(n, sum(own)) for n in own] for own in (draws[:4], draws[4:]))
     larger = either_way(p, q)
     assert min(larger[0] + larger[1]) >= 0
-    for ratio in (Fraction(k, 6) for k in range(60)):
+    for ratio in (Fraction(k * k, 25) for k in range(20)):
         assert excess(*larger, ratio) == max(excess(p, q, ratio), excess(q, p, ratio))
 
 

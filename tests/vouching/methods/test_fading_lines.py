@@ -8,13 +8,11 @@ from itertools import product
 import pytest
 from flint import acb, arb
 
-from symdp.accounting.engine import many
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import repeats, smoothing, taper
 from symdp.accounting.engine.methods.atoms import Atoms
 from symdp.accounting.engine.methods.comb import Teeth
-from symdp.accounting.engine.methods.vertical import Line
-from symdp.accounting.engine.solve import Solver
+from symdp.accounting.engine.methods.vertical import Line, LineBounds
 from symdp.accounting.laws.base import Skipping, Split, line_points
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.normal import Normal
@@ -150,7 +148,9 @@ class Parted(Skipping):
         return self.split(t, 0, 0).near(t) + self.split(t, 0, 0).far(0)
 
     def split(self, t, reach, nats):
-        return Split(lambda u: 0.6 * arb(0.05 * u).exp(), lambda height: 0.2 * arb(2 * t - height).exp())
+        return Split(
+            lambda u: arb(0.45, 0.15) * arb(0.05 * u).exp(), lambda height: 0.2 * arb(2 * t - height).exp()
+        )
 
 
 @pytest.mark.parametrize(
@@ -168,7 +168,7 @@ def test_the_strays_are_the_mass_outside_the_crowds(nodes, ends, nats, beyond):
         Composition([(UNEVEN, 2), (Parted(), 3)]), False
     )
     split, every = Parted().split(0.5, 0, 0), transform(PAIR, t) ** 2
-    near, far = split.near(0.5), split.far(line.height)
+    near, far = split.near(0.5).upper() * (1 - 1e-12), split.far(line.height)
     truth = {
         "far steps": every * ((near + far) ** 3 - near**3),
         "an end": every * near**3,
@@ -190,6 +190,20 @@ def test_a_taper_may_sum_only_the_teeth(add):
     )
     plain = replace(recipe, teeth=None).curve(Composition([(WorstCase(step, Fraction(0)), 60)]), add)
     assert holds(curve(epsilon), truth, 0.3) and abs(curve(epsilon).mid() - plain(epsilon).mid()) < 1e-8
+
+
+@pytest.mark.parametrize("nodes", [60, 97, 105, 195])
+def test_a_taper_sums_every_tooth_that_has_any_weight(nodes):
+    """The teeth are 100 nodes apart, and the line may end in or beside one."""
+    loss, line = (
+        Composition([(WorstCase(Fraction(1, 4), Fraction(0)), 600)]),
+        Line(-1.0, -0.5, 0.0, 50.0, nodes, 40.0, 150),
+    )
+    whole, teeth = (
+        taper.Taper(line, 2, 2, crowd(nats=None), own).curve(loss, False)(Fraction(3))
+        for own in (None, Teeth(0, 1, 24))
+    )
+    assert abs(whole.mid() - teeth.mid()) < 1e-18
 
 
 @both_directions
@@ -265,43 +279,8 @@ def test_a_continued_line_gives_what_a_line_of_its_own_would(line):
             repeats.Continued(own, later).curve(loss, False)
 
 
-CROSSING = fractions("1/1000 399/1000 6/10"), fractions("1/20 17/20 1/10")
-"""The remove direction has the larger delta at first, and the add direction later."""
-
-
-def true_delta(epsilon, direction):
-    pair = [*zip(*CROSSING, strict=True)]
-    sides = {"remove": [False], "add": [True], "both": [False, True]}[direction]
-    return max((shifted(pair, gaussian(Fraction(1, 4)), epsilon, add) for add in sides), key=arb.mid)
-
-
-def solver(direction):
-    return Solver(Composition([(pair_law(*CROSSING), 1), (Normal(Fraction(1, 16)), 1)]), direction, 8)
-
-
-def as_one_ball(found):
-    return ball(found.lower).union(ball(found.upper))
-
-
-@pytest.mark.parametrize("direction", ["remove", "add", "both"])
-def test_the_solver_answers_for_the_direction_that_it_is_given(direction):
-    for epsilon in fractions("0 1 3"):
-        truth = true_delta(epsilon, direction)
-        assert holds(as_one_ball(solver(direction).delta(epsilon)), truth, 1e-7 * truth)
-    for level in fractions("1/5 1/1000"):
-        found = solver(direction).epsilon(level)
-        assert true_delta(found.upper, direction) < ball(level) < true_delta(found.lower, direction)
-        assert found.upper - found.lower < 1e-7
-
-
-@pytest.mark.parametrize(
-    "setting", [{}, {"_TRIES": 0}, {"_WIDEST_NATS": 0}], ids=["together", "missed", "split"]
-)
-def test_many_points_take_the_worse_direction(monkeypatch, setting):
-    for name, value in setting.items():
-        monkeypatch.setattr(many, name, value)
-    points, both, seen = [Fraction(k, 3) for k in range(30)], solver("both"), []
-    found = many.deltas(both, points[::-1], lambda *progress: seen.append(progress))
-    for x in points:
-        assert holds(as_one_ball(found[x]), true_delta(x, "both"), 1e-7 * true_delta(x, "both"))
-    assert seen == [(done, 30) for done in range(1, 31)]
+def test_a_shared_line_takes_the_upper_ends_of_its_bounds():
+    shared, x = repeats.SharedLine(ONCE, POOR[0], 1), Fraction(2, 3)
+    before = repeats.Repeats(shared, 1).curve(ONCE, False)(x)
+    shared.bounds = LineBounds(*(bound.union(bound / 2) for bound in vars(shared.bounds).values()))
+    assert_same_ball(repeats.Repeats(shared, 1).curve(ONCE, False)(x), before)

@@ -90,6 +90,12 @@ def test_a_window_beside_the_crossing_moves_one_end(window, ends):
     assert ((crossing.lower, crossing.upper), radius, calls) == (ends, None, 2)
 
 
+def test_a_bracket_is_within_a_tolerance_of_its_lower_end():
+    assert [
+        Crossing(Fraction(4), end).within(Fraction(1, 2)) for end in (Fraction(6), Fraction(7), math.inf)
+    ] == [True, False, False]
+
+
 def test_only_a_proved_comparison_moves_an_end():
     crossing = Crossing(Fraction(1), Fraction(9))
     values = {2: arb(3), 8: arb(2), 5: arb(2, 0.5), 0: arb(4), 10: arb(1)}

@@ -15,6 +15,7 @@ from symdp.accounting.laws.normal import Normal, normal_tail
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.laws.product import Product
 from symdp.accounting.laws.spectrum import spectrum
+from symdp.accounting.laws.subsampled import SubsampledNormal
 from symdp.numeric.balls import ball
 from symdp.numeric.expsums import Blocks
 from tests.vouching.methods.truths import (
@@ -69,6 +70,14 @@ def test_normal_losses_alone_and_blended(law, parts):
 def test_a_product_takes_the_upper_ends_of_its_factors():
     law = Product(((Blurred(), 3),))
     assert bounds(law.mgf_bound(0.5, 9.0), 8, 1.001) and bounds(law.mgf_envelope(0.5, 3.0, 9.0), 0.125, 1.001)
+
+
+def test_a_blend_is_symmetric_only_if_every_part_is():
+    class Lopsided(TwoNoises):
+        def laws(self):
+            return [Normal(Fraction(1)), SubsampledNormal.of(*SHARES)]
+
+    assert not Lopsided().symmetric
 
 
 def test_a_blend_of_laws_that_do_not_split_is_all_near():

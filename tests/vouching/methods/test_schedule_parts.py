@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from fractions import Fraction
 from itertools import pairwise, product
 from types import SimpleNamespace
 
@@ -34,7 +35,7 @@ def steps(shape):
 
 def cell_of(shape):
     noises, rates = steps(shape)
-    return Cell(Axis(noises, False), Axis(rates, True), np.array(COUNTS), np.arange(4))
+    return Cell(Axis.of(noises, False), Axis.of(rates, True), np.array(COUNTS), np.arange(4))
 
 
 def step_transform(noise, rate, z):
@@ -99,6 +100,20 @@ def test_schedules_are_equal_if_their_steps_are():
     for kind, given in ((Schedule, [noises, rates]), (NormalSchedule, [noises])):
         assert kind(*given, COUNTS) == kind(*given, COUNTS)
         assert all(kind(*given, COUNTS) != other for other in (kind(*given, COUNTS[::-1]), None))
+
+
+def test_a_scaled_schedule_is_that_of_the_scaled_noises():
+    (noises, rates), factor = steps("both"), Fraction(7, 5)
+    law, scaled = Schedule(noises, rates, COUNTS), ([factor * own for own in noises], rates)
+    assert (
+        law.scaled(factor)
+        .mgf_line(0.5, arb(0), 1, 20.0)[0]
+        .overlaps(
+            math.prod(step_transform(*own, 0.5) ** count for *own, count in zip(*scaled, COUNTS, strict=True))
+        )
+    )
+    others = scaled, (noises, rates[::-1]), ([noises[0], *noises[1:3], noises[1]], rates)
+    assert all(law != Schedule(*own, COUNTS) for own in others)
 
 
 def test_steps_without_sampling_are_one_gaussian():
@@ -224,7 +239,10 @@ def test_a_row_of_a_cell(monkeypatch, shape, nodes):
 def test_a_schedule_plans_its_own_line_and_bounds():
     law = Schedule(*steps("both"), COUNTS)
     truths = [whole_transform("both", acb(2.5, 9 * k)) for k in range(3)]
-    assert all_hold(law.mgf_line(2.5, arb(9), 3, 25.0), truths, 1e-9)
+    for _ in range(2):
+        with recording() as entries:
+            assert all_hold(law.mgf_line(2.5, arb(9), 3, 25.0), truths, 1e-9)
+        assert rule.STRIP in dict(entries)
     assert bounds(law.mgf_bound(2.5, 12.0), truths[0].real, 1.0001)
     assert bounds(law.mgf_envelope(2.5, 18.0, 12.0), abs(truths[2]), 1.07)
 

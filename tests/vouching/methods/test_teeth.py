@@ -3,18 +3,20 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
 from flint import arb
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods import comb
+from symdp.accounting.engine.methods import comb, taper
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.laws.base import Recurrence
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.worst_case import WorstCase
+from symdp.numeric.balls import precision
 from tests.vouching.methods.truths import (
     Blurred,
     both_directions,
@@ -96,6 +98,37 @@ def test_a_modulus_that_vanishes_dips_deeply_and_one_that_fails_does_not_dip(siz
     assert (dips.at(np.array([2**61])) > 1000) == size.is_zero() and dips.at(np.array([2**61])) >= 0
 
 
+@pytest.mark.parametrize("blur", ["peak", "valley"])
+def test_a_dip_is_measured_between_upper_ends_and_rounded_down(blur):
+    """The modulus may be as much as 2 at the peak, and 1 elsewhere: 5.5 units lower."""
+    top, rest = (arb(1.5, 0.5), arb(1)) if blur == "peak" else (arb(2), arb(0.75, 0.25))
+    dips = comb.Dips(Recurrence(Fraction(1), lambda angle, height: rest if angle > 1 else top), 1, 1.0)
+    assert bounds(dips.peak, 2, 1.001) and dips.at(np.array([0, 2**59, 2**61])).tolist() == [0, 0, 5]
+
+
+def test_a_dip_stays_below_the_truth_at_a_low_precision():
+    with precision(10):
+        dips = comb.Dips(
+            Recurrence(Fraction(1), lambda angle, height: arb(0.75 if angle > 1 else 1)), 9999, 1.0
+        )
+    assert 0.9 < dips.at(np.array([2**61]))[0] / (-9999 * comb.DIP_UNIT * math.log(0.75)) <= 1
+
+
+def test_the_scan_takes_off_the_width_of_a_tooth_and_what_its_steps_round(monkeypatch):
+    """With a turn of 2^20 units the rounding shows. The tables are replaced by the distance itself."""
+    monkeypatch.setattr(comb, "_TURN", 2**20)
+    monkeypatch.setattr(comb, "_DEEPEST", 2**20)
+    monkeypatch.setattr(comb.Dips, "at", lambda dips, distances: distances.clip(0))
+    for other, start in product((Fraction(7, 90), Fraction(5, 71)), (1, 19000)):
+        found = comb.Ruler(Composition(pure_steps((other, 1), LEAD)), LINE, TEETH).dips(
+            range(start, start + 60)
+        )
+        nodes = np.rint(np.arange(start, start + 60) * PITCH)[:, None] + np.arange(-8, 8)
+        turns = nodes * 2 * float(other) / PERIOD
+        spare = abs(turns - np.rint(turns)).min(axis=1) * 2**20 - found
+        assert spare.min() >= 0 and spare.max() < 2**16
+
+
 def test_the_bounds_between_the_teeth_and_on_one_tooth():
     outside = modulus(*LEAD)[~INSIDE].max() * modulus(*OTHER)[0]
     assert bounds(ruler().between(arb(3)), 3 * outside, 1.6)
@@ -120,6 +153,7 @@ def test_a_table_for_a_law_that_fades_holds_from_its_tooth_on():
         for size, number in zip(sizes, (0, 1, 7, 8, 63, 64), strict=True)
     )
     assert sizes[0] > sizes[1]
+    assert scan.between(arb(1)) > scan.recurrences[0].modulus(arb.pi(), HEIGHTS[16]) ** 90
     assert scan.between(arb(1)) > moduli[~INSIDE].max()
     assert (
         sizes[1].overlaps(sizes[2])
@@ -179,6 +213,19 @@ def test_a_comb_with_an_envelope_holds_delta_closely(add):
     recipe = comb.Comb(LINE, comb.Teeth(0, 2, 24), frozenset(range(9)), 9, ((1, 5),))
     truth = shifted(repeated(pure(LEAD[0]), LEAD[1]), gaussian(Fraction(1, 10)), Fraction(7), add)
     assert holds(recipe.curve(loss, add)(Fraction(7)), truth, 0.005 if add else 1e-5)
+
+
+def test_a_comb_and_a_taper_bound_the_nodes_between_the_teeth_from_the_first_of_them():
+    """An envelope from the first tooth on says nothing of the nodes below it."""
+    loss, x = Composition([*pure_steps(OTHER, LEAD), (Normal(Fraction(1, 9)), 1)]), arb(1.5)
+    envelope = ruler().between(arb(math.exp(T * (T + 1) / 18)))
+    truth = envelope * (-T * x).exp() / (math.pi * HEIGHTS[15])
+    crowd = taper.Crowd(0.1, frozenset(), (0.0, 0.0), (-1.0, 1.0), None)
+    for recipe in (
+        comb.Comb(LINE, TEETH, frozenset(), 1, ((2, 1),)),
+        taper.Taper(replace(LINE, nodes=9), 2, 1, crowd, TEETH),
+    ):
+        assert abs(dict(recipe.curve(loss, False).left_out(x, arb(1)))[comb.BETWEEN] / truth - 1) < 1e-9
 
 
 def test_what_a_comb_refuses():
