@@ -89,3 +89,9 @@ def test_a_growing_run_keeps_its_line_until_it_falls_short():
     assert not run.outgrown
     run.epsilon(STEP.repeat(900))
     assert run.outgrown
+
+
+def test_a_growing_run_of_discrete_steps_keeps_no_line():
+    step = Composition([(pair_law(*CROSSING), 2)])
+    run = many.GrowingRun(step, Fraction(1, 1000), 4)
+    assert overlap(run.epsilon(step), Solver(step.repeat(2), "both", 4).epsilon(run.delta)) and run.outgrown

@@ -5,17 +5,28 @@ import random
 from dataclasses import dataclass
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from flint import acb, arb
 
+from symdp.accounting.laws import lattice
 from symdp.accounting.laws.base import add_reals, as_ball
 from symdp.accounting.laws.discrete_normal import DiscreteNormal
 from symdp.accounting.laws.finite import Outcomes, RationalPair, TwoPoint, either_way, pair_law
 from symdp.accounting.laws.geometric import GeometricLoss
-from symdp.accounting.laws.lattice import Lattice, Revealing, exact_log, lattice_modulus, noiseless
+from symdp.accounting.laws.kept import kept_by_precision
+from symdp.accounting.laws.lattice import (
+    Lattice,
+    Revealing,
+    exact_log,
+    lag_loss,
+    lattice_modulus,
+    noiseless,
+    rounded_down,
+)
 from symdp.accounting.laws.product import Product, unpacked
 from symdp.accounting.laws.worst_case import WorstCase
-from symdp.numeric.balls import ball
+from symdp.numeric.balls import ball, precision
 from tests.vouching.methods.truths import all_hold, bounds, composed, fractions, holds, pure, transform
 
 
@@ -157,12 +168,12 @@ def test_a_logarithm_keeps_its_digits_near_1_and_near_0(ratio):
     assert holds(exact_log(ratio).exp() / ball(ratio), 1)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [None, *range(12)])
 def test_a_pair_for_either_way_has_the_larger_of_the_two_curves(seed):
     def excess(first, second, ratio):
         return sum(max(a - ratio * b, 0) for a, b in zip(first, second, strict=True))
 
-    draws = random.Random(seed).choices(range(6), k=8)
+    draws = [5, 12, 3, 0, 2, 6, 12, 0] if seed is None else random.Random(seed).choices(range(6), k=8)
     p, q = ([Fraction(n, sum(own)) for n in own] for own in (draws[:4], draws[4:]))
     larger = either_way(p, q)
     assert min(larger[0] + larger[1]) >= 0
@@ -183,10 +194,17 @@ def test_a_long_line_of_the_discrete_gaussian_sums_around_the_tilted_centre(nats
     [
         (LAWS["two points"], 0.75, 1.001),
         (LAWS["geometric"], -0.25, 4),
+        (lambda: exact("9/10 999/10000 1/10000", "1/10 8997/10000 3/10000"), 0.75, 1.001),
         (lambda: normal(Fraction(3, 5), 2), 1.125, 4),
         (lambda: normal(Fraction(16, 5), 2), 1.5, 1.001),
     ],
-    ids=["two points", "geometric", "coarse discrete Gaussian", "fine discrete Gaussian"],
+    ids=[
+        "two points",
+        "geometric",
+        "two heavy atoms of three",
+        "coarse discrete Gaussian",
+        "fine discrete Gaussian",
+    ],
 )
 def test_a_recurrence_is_near_the_greatest_modulus_beyond_an_angle(make, t, factor):
     law, pair = make()
@@ -213,3 +231,62 @@ def test_the_modulus_of_a_lattice_holds_at_every_larger_angle(weights):
 def test_near_its_peak_the_modulus_of_a_lattice_falls_with_the_variance():
     weights, angle = [arb(math.comb(8, k)) / 256 for k in range(9)], arb(0.01)
     assert bounds(1 - (angle / 2).cos() ** 8, 1 - lattice_modulus(weights)(angle, 0.0), 1.01)
+
+
+def test_masses_are_rounded_down_and_an_unknown_one_gives_0():
+    masses = [arb(0.3), arb(0.5, 0.2), arb(0, 1), arb.nan(), arb(0.01), arb(0.75)]
+    assert rounded_down(masses, 4).coeffs() == [4, 4, 0, 0, 0, 12]
+
+
+@pytest.mark.parametrize(
+    ("lags", "angle", "share"), [(1, 0.3, 0.999), (7, 0.1, 0.999), (7, 0.45, 0.7), (12, 2.0, 0.99)]
+)
+def test_the_loss_of_some_lags_is_near_its_least_beyond_an_angle(lags, angle, share):
+    least = min(sum(1 - math.cos(j * a) for j in range(1, lags + 1)) for a in np.linspace(angle, math.pi, 90))
+    assert share * least < lag_loss(lags, arb(angle)) < least * (1 + 1e-9)
+
+
+BELL = [math.exp(-((k / 9) ** 2)) * 3 for k in range(-40, 41)]
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [BELL, [0.9**k for k in range(70)], [k % 3 + 0.5 for k in range(9)], [2, 5], [1, 0, 1], [3]],
+    ids=len,
+)
+def test_the_layers_lie_a_little_under_the_products_at_each_lag(weights):
+    layers, floor = lattice._layers([*map(arb, weights)], arb(sum(weights))), math.inf
+    found, floors = [], []
+    for lag in range(1, len(weights) + 1):
+        floor = min(floor, sum(a * b for a, b in zip(weights, weights[lag:], strict=False)))
+        found.append(float(sum(height for lags, height in layers if lags >= lag)))
+        floors.append(floor)
+        assert found[-1] <= floor * (1 + 1e-12)
+    assert found[0] >= 0.999 * floors[0] and sum(found) >= 0.7 * sum(floors)
+
+
+def test_a_long_lattice_dips_far_at_every_angle_past_its_peak():
+    modulus, angles = lattice_modulus([*map(arb, BELL)]), np.linspace(0, math.pi, 200)
+    moduli = abs(np.exp(1j * np.outer(angles, range(len(BELL)))) @ BELL)
+    for place in (0, 1, 4, 12, 40, 150):
+        assert (
+            moduli[place:].max() * (1 - 1e-12)
+            < modulus(arb(angles[place]), 0.0)
+            < moduli[place] + 0.7 * moduli[0]
+        )
+
+
+def test_balls_are_kept_with_at_least_the_bits_in_force():
+    class Counted:
+        calls = 0
+
+        @kept_by_precision
+        def roots(self):
+            self.calls += 1
+            return [arb(2).sqrt()]
+
+    owner = Counted()
+    for bits in (100, 150, 300, 100):
+        with precision(bits):
+            assert bits - 2 < owner.roots()[0].rel_accuracy_bits() < bits + 256
+    assert owner.calls == 2

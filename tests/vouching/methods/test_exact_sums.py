@@ -1,6 +1,7 @@
 """Lists of atoms, and the curves that they shift, against sums over every outcome."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
@@ -8,6 +9,7 @@ from itertools import product
 import pytest
 from flint import acb, arb
 
+from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import atoms, chernoff, laplace_sum, separated
 from symdp.accounting.engine.methods.recipe import FamilyRecipe
@@ -245,7 +247,7 @@ def test_a_short_laplace_sum_lacks_the_outcomes_with_many_steps_between_their_at
 
 
 def test_light_terms_of_a_laplace_sum_are_paid_for():
-    steps = [(Fraction(1, 9), 30), (Fraction(1, 4), 24)]
+    steps = [(Fraction(1, 9), 30), (Fraction(1, 4), 30)]
     light, every = (laplace_sum.LaplaceSum(steps, 1, nats) for nats in (9.0, 80.0))
     miss = max((abs(light(arb(x)) - every(arb(x))) for x in (-12, 0)), key=arb.mid)
     assert miss > 1e-9 and bounds(light.errors[1].bound, miss, 1e4)
@@ -340,3 +342,21 @@ def test_a_shifted_curve_inside_and_beyond_its_ends(ends, tilts, within, add):
     for alone in (law, Leaky()):
         with pytest.raises(ValueError, match="both discrete steps and others"):
             recipe.curve(Composition([(alone, 1)]), add)
+
+
+def test_one_kind_of_laplace_step_may_be_cut_short():
+    short, full = (laplace_sum.LaplaceSum(LAPLACE[:1], own, 80.0) for own in (2, 4))
+    assert holds(widened(short(arb(0.3)), *short.errors), full(arb(0.3)), 0.03)
+
+
+@pytest.mark.parametrize("gaps", [(6, 10), (6, 0)], ids=str)
+def test_atoms_on_one_lattice_are_convolved_as_polynomials(monkeypatch, gaps):
+    monkeypatch.setattr(costs, "POLYNOMIAL_ATOM", 1)
+    first = [(17 + gaps[0] * k, arb(k + 1) / 300) for k in range(20)]
+    second = [(-44 + gaps[1] * k, 1 / arb(k + 9)) for k in range(12)]
+    truth = Counter()
+    for (a, p), (b, q) in product(first, second):
+        truth[a + b] += p * q
+    found = atoms._on_a_lattice(first, second, arb(1e-20))
+    assert found.keys() == truth.keys() and all(0 < truth[key] - found[key] < 1e-21 for key in truth)
+    assert atoms._on_a_lattice(first, [*second, (10**6 + 1, arb(0.01))], arb(1e-20)) is None

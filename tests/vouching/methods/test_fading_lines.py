@@ -98,25 +98,22 @@ def test_each_crowd_is_damped_by_its_distance_from_the_threshold_and_its_aliases
     assert least < found * (1 + 1e-12) and found < (least + total * math.exp(-2.5 * times)) * (1 + 1e-9)
 
 
-@pytest.mark.parametrize("offset", [-0.135, 0.09, 18.11, -12.02])
+@pytest.mark.parametrize("offset", [-0.27, 0.17, 18.21, -12.02])
 @pytest.mark.parametrize("slip", [0, 0.03125])
 def test_an_atom_beside_the_threshold_is_damped_as_far_as_it_surely_is_from_it(monkeypatch, offset, slip):
+    """Each of the two lists is one atom, with this slip."""
     monkeypatch.setattr(taper, "atoms_of", lambda *_: Atoms([(arb(0), arb(1))], (), arb(slip)))
-    line, gap = replace(LINE, period=6.0, nodes=3), max(abs(math.remainder(offset, 6)) - slip, 1e-9)
-    curve = taper.Taper(line, 30, 12, crowd()).curve(
-        Composition([(pair_law(*map(fractions, ("1 0", "1/2 1/2"))), 1)]), False
-    )
-    truth = min(2 / (30 * math.sin(gap * math.pi / 3)), 1) ** 12 * math.exp(slip / 2)
+    line, gap = replace(LINE, period=6.0, nodes=3), max(abs(math.remainder(offset, 6)) - 2 * slip, 1e-9)
+    curve = taper.Taper(line, 30, 12, crowd()).curve(Composition([(UNEVEN, 1)]), False)
+    truth = min(2 / (30 * math.sin(gap * math.pi / 3)), 1) ** 12 * transform(PAIR, arb(0.5)) * (1 - 1e-9)
     assert bounds(curve.left_out(arb(offset), arb(1))[1].bound / plain_cutoff(line, offset), truth, 1.1)
-    for mass in taper.tilted_atoms([], False, 2.0, 9.0)[1]:
-        assert mass.contains(arb(2 * slip).exp()) and mass.contains(arb(-2 * slip).exp())
 
 
 def test_no_rounding_hides_an_atom_or_overstates_its_damping():
     curve = taper.Taper(replace(LINE, nodes=3), 30, 1, crowd()).curve(Composition([(UNEVEN, 1)]), False)
     loss = ball(P[0] / Q[0]).log()
     for x in (loss + 12 * 2**39, loss + arb(0.4, 0.5), loss - arb(0.4, 0.5)):
-        assert [place for place, _ in curve._close_atoms(x, arb(1e-9))] == [0]
+        assert len(list(curve._close_atoms(x, arb(1e-9)))) == 1
     with precision(20):
         found = curve._damped(arb(1, 0.5))
     assert bounds(found, 2 / (30 * (arb.pi() / 12).sin()), 1.001)

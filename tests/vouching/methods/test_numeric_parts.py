@@ -90,6 +90,15 @@ def test_a_window_beside_the_crossing_moves_one_end(window, ends):
     assert ((crossing.lower, crossing.upper), radius, calls) == (ends, None, 2)
 
 
+def test_a_window_of_one_undecided_point_is_left_on_both_sides():
+    crossing = narrowed("a line that ends", 1e-9, (Fraction(293, 100),) * 2, Fraction(1, 10**9))[0]
+    assert 2.92 < crossing.lower < 2.93 < crossing.upper < 2.94
+
+
+def test_no_terms_sum_to_0():
+    assert expsums.power_sums([], [], 3) == [0, 0, 0]
+
+
 def test_a_bracket_is_within_a_tolerance_of_its_lower_end():
     assert [
         Crossing(Fraction(4), end).within(Fraction(1, 2)) for end in (Fraction(6), Fraction(7), math.inf)

@@ -158,16 +158,16 @@ def test_a_dominating_pair_lies_a_little_above_the_bounds(add):
 
 def outputs():
     """Two crowds, outputs that the height damps, and others."""
-    losses = [acb(centre + j / 9000, j / 20000) for centre in (0, 0.75) for j in range(-6, 8)]
+    losses = [acb(centre + j / 54000, j / 120000) for centre in (0, 0.75) for j in range(-30, 35)]
     losses = [acb(loss.real, abs(loss.imag)) for loss in losses]
     losses += [acb(j / 3, j / 40) for j in range(7)]
-    return [acb(1 + j % 3, j % 2) / 70 for j in range(len(losses))], losses
+    return [acb(1 + j % 3, j % 2) / 300 for j in range(len(losses))], losses
 
 
 @pytest.mark.parametrize(
     "blocks",
-    [Blocks((0,), 900), Blocks((0,), 5), Blocks((0, 30, 500, 520, 1100, 9000), 4)],
-    ids=["all", "few", "some"],
+    [Blocks((0,), 900), Blocks((0,), 5), Blocks((400,), 300), Blocks((0, 30, 500, 520, 1100, 9000), 4)],
+    ids=["all", "few", "high", "some"],
 )
 @pytest.mark.parametrize("nats", [2.0, 30.0])
 def test_a_spectrum_is_the_plain_sum_to_its_accuracy(blocks, nats):

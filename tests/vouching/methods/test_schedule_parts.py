@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from flint import acb, arb
 
-from symdp.accounting.laws.schedule import envelope, formulas, rule
+from symdp.accounting.laws.schedule import envelope, formulas, rule, sums
 from symdp.accounting.laws.schedule import product as cell_product
 from symdp.accounting.laws.schedule.cells import Axis, Cell
 from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
@@ -164,7 +164,9 @@ def test_the_errors_of_a_rule_are_taken_at_the_extremes_of_its_box(monkeypatch):
     monkeypatch.setattr(rule, "_density", density)
     monkeypatch.setattr(rule, "mass_bound", lambda *given: masses.append(given) or arb(5))
     with recording() as entries:
-        rule.Transforms(cell, rule.Rule(height, step, range(-32, 20), 9.0), cell.points(), 1.5)
+        rule.Transforms(
+            cell, rule.Rule(height, step, range(-32, 20), 9.0, below=0.3, share=0.4), cell.points(), 1.5, 2.0
+        )
     logs, odds = zip(*corners(cell), strict=True)
     least, most = math.exp(min(logs)), math.exp(max(logs))
     means = min(odds) - 0.5 / least**2, max(odds) - 0.5 / most**2
@@ -174,10 +176,11 @@ def test_the_errors_of_a_rule_are_taken_at_the_extremes_of_its_box(monkeypatch):
     assert np.array(tails, float) == pytest.approx(np.array(truths), rel=1e-12)
     assert tails[0][3] > -33 * arb(step) and tails[1][3] < 20 * arb(step) and tails[0][4] > step
     assert [*map(float, *masses)] == pytest.approx([1.5, max(odds), least**-2])
-    sizes = (
-        rule.strip_bound(*map(arb, (5, most, height, step))),
-        rule.tails_bound(*map(arb, (6, least, most, height))),
+    strip = sum(
+        rule.strip_bound(*map(arb, (mass, most, edge, abs(edge - 0.2), step)))
+        for mass, edge in ((5 * math.exp(0.6), -0.3), (5, height))
     )
+    sizes = strip, rule.tails_bound(*map(arb, (6, least, most, 0.2)))
     assert [float(bound) for _, bound in entries] == pytest.approx([*map(float, sizes)])
 
 
@@ -191,7 +194,7 @@ def test_the_nodes_left_out_are_within_their_bound():
         / math.sqrt(2 * math.pi)
     )
     with recording() as entries:
-        rule.Transforms(cell, rule.Rule(height, step, places, 1.0), cell.points(), 1.5)
+        rule.Transforms(cell, rule.Rule(height, step, places, 1.0), cell.points(), 1.5, 2.0)
     assert bounds(dict(entries)[rule.TAILS], total, 6)
 
 
@@ -201,7 +204,7 @@ def test_the_nodes_left_out_are_within_their_bound():
         (-1.0, 3.1, 0.2, range(-30, -10), True),
         (-1.5, 1.55, 0.2, range(-21, -18), True),
         (0.5, 3.2, 0.2, range(-30, -10), False),
-        (-1.5, 1.6, 0.2, range(-30, -10), False),
+        (-1.5, 1.6, 0.2, range(-30, -10), True),
         (0.5, 0.0, 0.2, range(-30, -10), False),
         (0.5, 1.0, -0.2, range(-30, -10), False),
         (0.5, 1.0, 0.2, range(-30, -10, 2), False),
@@ -359,7 +362,119 @@ def test_one_slice_loses_no_more_than_at_its_worst_output(cuts):
     assert 0.994 * share < 1 - found / math.exp((20 * shift) ** 2 / 2) < share * (1 + 1e-12)
 
 
-@pytest.mark.parametrize(("height", "shift"), [(3, 0), (3, 1.6), (-3, -0.5), (0.1, 1.5)])
+@pytest.mark.parametrize(("height", "shift"), [(3, 0), (3, 1.6), (-3, 5.5), (-3, -0.5), (0.1, 1.5)])
 def test_a_shift_that_damps_nothing_or_leaves_the_strip_gives_no_decay(height, shift):
     given = [*map(arb, (1, 1, 0.3, 0.3))], arb(height), arb(shift), arb(0.5), [arb(0), arb(1)], [arb(0.3)]
     assert envelope.group_bound(*given) == 1
+
+
+def test_the_nodes_of_a_rule_stay_within_a_quarter_turn_and_inside_its_strip():
+    for height, below, share in ((3.0, 0.0, 0.6), (1.0, 0.0, 1.1), (1.0, 3.2, 0.5), (1.0, -0.1, 0.5)):
+        poor = rule.Rule(height, 0.2, range(-30, -10), -9.0, below, share)
+        assert not Part(cell_of("both"), poor).row(0.5, arb(0), 1)[0].is_finite()
+
+
+def test_the_first_node_left_out_is_never_rounded_away(monkeypatch):
+    cell, seen = cell_of(("1 1 1 1", "1/2 1/2 1/2 1/2")), []
+    spy = SimpleNamespace(crude_mass=lambda start, end, step: seen.append((start, end, step)) or arb(1))
+    monkeypatch.setattr(rule, "_density", lambda *given: spy)
+    for bits in (12, 150):
+        with precision(bits):
+            rule._error(
+                cell if bits > 12 else cell_of(("3 3 3 3", "1/2 1/2 1/2 1/2")),
+                -0.5,
+                rule.Rule(0.5, 0.3, range(-9, 7), 9.0),
+            )
+    step = Fraction(0.3)
+    for (start, _, grid), noise in ((seen[1], 3), (seen[3], 1)):
+        assert start <= (7 * step + Fraction(1, 2 * noise**2)) * noise and grid >= step * noise
+
+
+@pytest.mark.parametrize(("t", "edge"), [(0.5, 2.5), (-3.5, 2.5), (-3.5, 1.2), (-0.5, -1.0)])
+def test_the_growth_along_an_edge_is_all_but_attained(t, edge):
+    w = np.linspace(-30, 30 if t <= 0 else -29, 3001) + 1j * edge
+    sizes = [
+        abs((1 + np.exp(w)) ** (1 + t + 1j * s)) / (1 + np.exp(w.real)) ** (1 + t if t > -1 else 0)
+        for s in (0, 2)
+    ]
+    assert bounds(rule.edge_growth(t, arb(edge), 2.0).exp(), np.max(sizes) * (1 - 1e-9), 1.01)
+
+
+@pytest.mark.parametrize("t", [-4.0, -0.5])
+def test_the_decay_of_a_schedule_is_that_of_its_groups_at_the_deficit_of_its_line(monkeypatch, t):
+    asked = []
+    monkeypatch.setattr(envelope, "group_bound", lambda *given: asked.append(given[3]) or arb(0.5))
+    law = Schedule(*steps("both"), COUNTS)
+    assert bounds(law.mgf_envelope(t, 9.0, 5.0), whole_transform("both", t).real / 2 ** sum(COUNTS), 1.01)
+    assert all(deficit == max(-1 - t, 0) for deficit in asked)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_each_node_of_a_row_is_bounded_at_its_own_height_and_below_the_top(monkeypatch, count):
+    cell, tops, heights = cell_of("noise"), [], []
+    monkeypatch.setattr(
+        cell_product, "ellipse_bound", lambda *given: tops.append(given[-1]) or (arb(1), arb(0))
+    )
+    monkeypatch.setattr(
+        cell_product._Grid,
+        "product",
+        lambda grid, values, height: heights.append(height) or acb(arb(0.5, 0.01 + float(height))),
+    )
+    row = Part(cell, FINE, ellipses(cell, (2, 1))).row(-0.5, arb(3, 0.25), count)
+    assert [height.mid() for height in heights] == [3 * k for k in range(count)]
+    assert tops == pytest.approx([3.25 * (count - 1)])
+    # The wide values are narrowed to the modulus of the first.
+    assert all(value.mid() == 0 and bounds(value.real, 0.51, 1.001) for value in row[1:])
+
+
+def test_the_power_that_a_path_adds_is_rounded_up(monkeypatch):
+    cell, tilts = cell_of(WIDE), []
+    monkeypatch.setattr(cell_product, "mass_bound", lambda tilt, *given: tilts.append(tilt) or arb(1))
+    for bits in (12, 150):
+        with precision(bits):
+            cell_product.ellipse_bound(cell, 1, Ellipse(3, 7.0, True), 1.5, 3.0)
+    assert tilts[1] > tilts[3]
+
+
+@pytest.mark.parametrize("swing", [0.01, 2.0], ids=["near its centre", "far from it"])
+def test_a_grid_joins_its_lemmas(monkeypatch, swing):
+    """M is 3 at the middle node and 3 (1 + swing) at the last. On the ellipses it is at most 4 e and 10 e."""
+    cell, shape, logged = cell_of("both"), (Ellipse(5, 6.0), Ellipse(3, 20.0)), []
+    monkeypatch.setattr(
+        cell_product, "ellipse_bound", lambda cell, axis, *_: (arb(1.5, 0.5) * (2, 5)[axis], arb(0.5))
+    )
+    monkeypatch.setattr(cell_product, "log_size", lambda *given: logged.append(given) or arb(7))
+    with recording() as entries:
+        found = cell_product._Grid(cell, shape, 120, 0.5, 2.0).product(
+            [acb(3)] * 14 + [acb(3 + 3 * swing)], arb(2)
+        )
+    sizes, gains = [1 + own * math.e / 3 for own in (4, 10)], [formulas.lebesgue(own.nodes) for own in shape]
+    plain = [formulas.remainder(size, own.radius, own.nodes) for size, own in zip(sizes, shape, strict=True)]
+    small = swing * gains[0] * gains[1] + plain[0] + gains[0] * plain[1]
+    if swing > 1:
+        assert found.mid() == 0 and float(found.real.upper()) == pytest.approx((3 * (1 + small)) ** 7)
+        return
+    assert [float(own.upper()) for given in logged for own in given[:2]] == pytest.approx(
+        [small, sizes[0], small, sizes[1]]
+    )
+    rests = [
+        formulas.remainder(7, own.radius ** float(given[2]), own.nodes)
+        for own, given in zip(shape, logged, strict=True)
+    ]
+    assert float(entries[0].bound) == pytest.approx(7 * (rests[0] + gains[0] * rests[1]))
+
+
+def test_fixed_point_pays_for_a_radius_and_for_its_own_rounding():
+    fixed = sums.Fixed.of([arb(2.75, 0.5)], 0)
+    assert fixed.midpoints[0] + fixed.radius >= 3.25
+    moved = sums.affine([(Fraction(3, 4), sums.Fixed(np.array([1], object), 1, 0))], Fraction(0), 0)
+    assert moved.midpoints[0] + moved.radius >= 1.5
+    row = sums.Row.of(sums.Fixed(np.array([1000], object), 0, 20))
+    assert row.times(row).limbs[0, 0] + row.times(row).radius >= 1000**2 / 2**20
+
+
+def test_limbs_too_large_for_an_exact_product_are_refused():
+    small, large = (sums.Row(np.array([[1, size]]), 0) for size in (5, -(2**22)))
+    for first, second in ((small, large), (large, small)):
+        with pytest.raises(ValueError, match="too large"):
+            sums._dot_products([first], [second])

@@ -10,7 +10,7 @@ import pytest
 from flint import arb
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods import comb, taper
+from symdp.accounting.engine.methods import comb, smoothing, taper
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.laws.base import Recurrence
 from symdp.accounting.laws.laplace import LaplaceLoss
@@ -95,7 +95,7 @@ def test_a_table_of_dips_is_a_little_shallower_than_the_truth(count):
 @pytest.mark.parametrize("size", [arb(0), arb.nan(), arb.pos_inf()], ids=str)
 def test_a_modulus_that_vanishes_dips_deeply_and_one_that_fails_does_not_dip(size):
     dips = comb.Dips(Recurrence(Fraction(1), lambda angle, height: size if angle > 1 else arb(1)), 1, 1.0)
-    assert (dips.at(np.array([2**61])) > 1000) == size.is_zero() and dips.at(np.array([2**61])) >= 0
+    assert dips.at(np.array([2**61])) > 1000 if size.is_zero() else dips.at(np.array([2**61])) == 0
 
 
 @pytest.mark.parametrize("blur", ["peak", "valley"])
@@ -239,3 +239,51 @@ def test_what_a_comb_refuses():
     for last in (0, comb.MOST_TEETH + 1):
         with pytest.raises(ValueError, match="a scan needs"):
             comb.Comb(LINE, TEETH, frozenset(), last).curve(loss, False)
+
+
+def test_a_low_precision_does_not_misplace_a_tooth():
+    with precision(8):
+        coarse = comb.Ruler(Composition(pure_steps(OTHER, LEAD)), replace(LINE, bits=8), TEETH)
+        blocks, height = coarse.blocks([201]), coarse.height(201)
+    assert blocks == ruler().blocks([201]) and height < HEIGHTS[blocks.starts[2]]
+
+
+def test_between_the_teeth_a_modulus_that_fades_is_taken_at_the_first_gap():
+    law = Blurred()
+    law.recurrence = lambda t, nats: Recurrence(Fraction(1, 2), lambda angle, height: 1 / arb(height), True)
+    assert bounds(
+        comb.Ruler(Composition([(law, 1)]), LINE, replace(TEETH, lead=0)).between(arb(1)),
+        1 / HEIGHTS[16],
+        1.1,
+    )
+
+
+def test_the_margin_of_a_scan_is_rounded_up(monkeypatch):
+    """The first tooth is a quarter turn from the other law's, and its eighth node is 4/3 of a unit nearer."""
+    monkeypatch.setattr(comb, "_TURN", 2**12)
+    monkeypatch.setattr(comb.Dips, "at", lambda dips, distances: distances)
+    scan = comb.Ruler(
+        Composition(pure_steps((Fraction(1, 16), 1), LEAD)), replace(LINE, period=3072.0), TEETH
+    )
+    assert 2**10 - 3 < scan.dips(range(1, 2))[0] < 2**10 - 4 / 3
+
+
+@pytest.mark.parametrize("skipped", [{1}, {2, 3}])
+def test_the_teeth_that_a_taper_skips_are_near_the_sum_of_their_nodes(skipped):
+    crowd, other = taper.Crowd(0.1, frozenset(), (0.0, 0.0), (-1.0, 1.0), None), (Fraction(1, 4000), 1)
+    recipe = taper.Taper(replace(LINE, nodes=380), 2, 1, crowd, TEETH, frozenset(skipped))
+    found = dict(recipe.curve(Composition(pure_steps(other, LEAD)), False).left_out(arb(0), arb(1)))[
+        comb.TEETH
+    ]
+    terms = 2 / PERIOD * modulus(*LEAD) / abs((T + 1j * HEIGHTS) * (T + 1 + 1j * HEIGHTS))
+    assert bounds(found, terms[INSIDE & np.isin(NUMBERS, [*skipped])].sum(), 2)
+
+
+@pytest.mark.parametrize("variance", [Fraction(1, 10**4), Fraction(1, 4)], ids=str)
+def test_a_smoothed_comb_has_the_sum_and_the_teeth_of_the_stronger_noise(variance):
+    mu, loss = Fraction(math.sqrt(variance)), Composition(pure_steps(LEAD))
+    recipe = comb.Comb(LINE, replace(TEETH, lead=0), frozenset({1}), 3)
+    found = smoothing.Smoothing(mu, recipe).curve(loss, False)._strong
+    truth = recipe.curve(smoothing.with_noise(loss, smoothing.RATIO * mu), False)
+    assert abs(found(Fraction(7)).mid() - truth(Fraction(7)).mid()) < 1e-9
+    assert abs(found.left_out(arb(1), arb(1))[1].bound / truth.left_out(arb(1), arb(1))[1].bound - 1) < 1e-9
