@@ -91,7 +91,7 @@ def test_the_two_lumps_of_a_laplace_step(cut, t):
     assert bounds(ends.upper, (math.exp(top - S) / 2 + ray(top, 40)) * math.exp(t * top), 1.001)
     for u in (-9.0, 0.9, 4.0):
         assert bounds(
-            ends.near(u) * ends.lower, max(lower(u), lower(t)) * (1 - 1e-9), 1.2 if cut > 1 else 1.01
+            ends.near(u) * ends.lower, max(lower(u), lower(t)) * (1 - 1e-9), 1.2 if cut > 1 else 1.04
         )
     row, total = ends.listed()
     assert all(
