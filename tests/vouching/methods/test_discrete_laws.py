@@ -14,7 +14,6 @@ from symdp.accounting.laws.base import add_reals, as_ball
 from symdp.accounting.laws.discrete_normal import DiscreteNormal
 from symdp.accounting.laws.finite import Outcomes, RationalPair, TwoPoint, either_way, pair_law
 from symdp.accounting.laws.geometric import GeometricLoss
-from symdp.accounting.laws.kept import kept_by_precision
 from symdp.accounting.laws.lattice import (
     Lattice,
     Revealing,
@@ -26,7 +25,7 @@ from symdp.accounting.laws.lattice import (
 )
 from symdp.accounting.laws.product import Product, unpacked
 from symdp.accounting.laws.worst_case import WorstCase
-from symdp.numeric.balls import ball, precision
+from symdp.numeric.balls import ball
 from tests.vouching.methods.truths import all_hold, bounds, composed, fractions, holds, pure, transform
 
 
@@ -274,19 +273,3 @@ def test_a_long_lattice_dips_far_at_every_angle_past_its_peak():
             < modulus(arb(angles[place]), 0.0)
             < moduli[place] + 0.7 * moduli[0]
         )
-
-
-def test_balls_are_kept_with_at_least_the_bits_in_force():
-    class Counted:
-        calls = 0
-
-        @kept_by_precision
-        def roots(self):
-            self.calls += 1
-            return [arb(2).sqrt()]
-
-    owner = Counted()
-    for bits in (100, 150, 300, 100):
-        with precision(bits):
-            assert bits - 2 < owner.roots()[0].rel_accuracy_bits() < bits + 256
-    assert owner.calls == 2

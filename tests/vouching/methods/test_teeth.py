@@ -100,10 +100,14 @@ def test_a_modulus_that_vanishes_dips_deeply_and_one_that_fails_does_not_dip(siz
 
 @pytest.mark.parametrize("blur", ["peak", "valley"])
 def test_a_dip_is_measured_between_upper_ends_and_rounded_down(blur):
-    """The modulus may be as much as 2 at the peak, and 1 elsewhere: 5.5 units lower."""
+    """The modulus may be as much as 2 at the peak, and 1 elsewhere."""
     top, rest = (arb(1.5, 0.5), arb(1)) if blur == "peak" else (arb(2), arb(0.75, 0.25))
     dips = comb.Dips(Recurrence(Fraction(1), lambda angle, height: rest if angle > 1 else top), 1, 1.0)
-    assert bounds(dips.peak, 2, 1.001) and dips.at(np.array([0, 2**59, 2**61])).tolist() == [0, 0, 5]
+    assert bounds(dips.peak, 2, 1.001) and dips.at(np.array([0, 2**59, 2**61])).tolist() == [
+        0,
+        0,
+        int(comb.DIP_UNIT * math.log(2)),
+    ]
 
 
 def test_a_dip_stays_below_the_truth_at_a_low_precision():
@@ -271,7 +275,7 @@ def test_the_margin_of_a_scan_is_rounded_up(monkeypatch):
 @pytest.mark.parametrize("skipped", [{1}, {2, 3}])
 def test_the_teeth_that_a_taper_skips_are_near_the_sum_of_their_nodes(skipped):
     crowd, other = taper.Crowd(0.1, frozenset(), (0.0, 0.0), (-1.0, 1.0), None), (Fraction(1, 4000), 1)
-    recipe = taper.Taper(replace(LINE, nodes=380), 2, 1, crowd, TEETH, frozenset(skipped))
+    recipe = taper.Taper(replace(LINE, nodes=380), 2, 1, crowd, TEETH, frozenset(range(9)) - skipped)
     found = dict(recipe.curve(Composition(pure_steps(other, LEAD)), False).left_out(arb(0), arb(1)))[
         comb.TEETH
     ]
@@ -287,3 +291,43 @@ def test_a_smoothed_comb_has_the_sum_and_the_teeth_of_the_stronger_noise(varianc
     truth = recipe.curve(smoothing.with_noise(loss, smoothing.RATIO * mu), False)
     assert abs(found(Fraction(7)).mid() - truth(Fraction(7)).mid()) < 1e-9
     assert abs(found.left_out(arb(1), arb(1))[1].bound / truth.left_out(arb(1), arb(1))[1].bound - 1) < 1e-9
+
+
+MESHED = [(Fraction(1, 4), 20), (Fraction(7, 9), 6)]
+
+
+def mesh(length=6, laws=MESHED):
+    return comb.Scan.of(Composition(pure_steps(*laws)), LINE, comb.Teeth(None, 1, length))
+
+
+def test_the_teeth_of_a_mesh_fill_the_line():
+    scan = mesh()
+    assert list(scan.blocks([1, 2, 5])) == [*range(18), *range(30, 36)] and scan.between(arb(1)).is_zero()
+    assert all(0 < HEIGHTS[node] - scan.height(number) < 1e-9 for number, node in ((0, 6), (1, 6), (7, 42)))
+    assert bounds(scan.tooth(3), 6 * math.prod(modulus(*own)[0] for own in MESHED) * (1 - 1e-12), 1.001)
+    for blocks, length in ((2, 6), (1, 0), (1, 5), (1, 50)):
+        with pytest.raises(ValueError, match="one short block"):
+            comb.Scan.of(scan.composition, LINE, comb.Teeth(None, blocks, length))
+    assert mesh(2).pitch == 2
+
+
+def test_a_tooth_of_a_mesh_dips_nearly_as_far_as_its_highest_node():
+    moduli = math.prod(modulus(*own) for own in MESHED)
+    depths = np.log(moduli[0] / moduli[18:3000].reshape(-1, 6).max(axis=1))
+    found = mesh().dips(range(3, 500)) / comb.DIP_UNIT
+    assert all(found <= depths) and all(found > depths / 1.15 - 0.1)
+
+
+def test_a_bucket_dips_as_little_as_any_phase_in_it_or_beside_it(monkeypatch):
+    monkeypatch.setattr(comb.Dips, "at", lambda dips, distances: distances >> 48)
+    table = comb.Dips(Recurrence(Fraction(1), lambda angle, height: arb(1)), 1, 1.0).by_bucket
+    edges = np.arange(len(table)) + np.arange(-1, 3)[:, None]
+    assert (table == np.minimum(edges, len(table) - edges).min(axis=0)).all()
+
+
+@pytest.mark.parametrize(("buckets", "dips"), [(0.9, True), (1.1, False)])
+def test_a_mesh_passes_over_a_law_whose_phase_may_drift_by_a_bucket(buckets, dips):
+    law, turns = Blurred(), arb(0.25, buckets / (20 * 2**14))
+    law.recurrence = lambda t, nats: Recurrence(turns * PERIOD, lambda angle, height: (-angle).exp())
+    scan = comb.Scan.of(Composition([(law, 1)]), LINE, comb.Teeth(None, 1, 2))
+    assert scan.dips(range(1, 10)).any() == dips
