@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 from flint import acb, arb
 
-from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import atoms, chernoff, laplace_sum, separated
 from symdp.accounting.engine.methods.recipe import FamilyRecipe
@@ -351,7 +351,7 @@ def test_one_kind_of_laplace_step_may_be_cut_short():
 
 @pytest.mark.parametrize("gaps", [(6, 10), (6, 0)], ids=str)
 def test_atoms_on_one_lattice_are_convolved_as_polynomials(monkeypatch, gaps):
-    monkeypatch.setattr(costs, "POLYNOMIAL_ATOM", 1)
+    monkeypatch.setattr(atoms, "_DENSE", 1)
     first = [(17 + gaps[0] * k, arb(k + 1) / 300) for k in range(20)]
     second = [(-44 + gaps[1] * k, 1 / arb(k + 9)) for k in range(12)]
     truth = Counter()
@@ -360,3 +360,14 @@ def test_atoms_on_one_lattice_are_convolved_as_polynomials(monkeypatch, gaps):
     found = atoms._on_a_lattice(first, second, arb(1e-20))
     assert found.keys() == truth.keys() and all(0 < truth[key] - found[key] < 1e-21 for key in truth)
     assert atoms._on_a_lattice(first, [*second, (10**6 + 1, arb(0.01))], arb(1e-20)) is None
+
+
+@pytest.mark.parametrize("end", [-1, 1])
+def test_an_atom_that_may_be_inside_the_ends_of_a_shifted_curve_is_summed_with_the_curve(end):
+    """With 40 bits, the threshold cannot be told from the end for the atom at 1/4."""
+    asked, epsilon = [], Fraction(1, 4) + end * (1 - Fraction(1, 2**60))
+    inner = SimpleNamespace(curve=lambda rest, add: lambda gap: asked.append(gap) or arb(0))
+    Shifted(inner, fractions("-1 1"), (-5.0, 4.0), 20.0, 40).curve(
+        Composition([(Exact(), 1), (Normal(Fraction(1)), 1)]), False
+    )(epsilon)
+    assert any(abs(gap - end) < 1e-9 for gap in asked)
