@@ -29,6 +29,7 @@ _SMOOTH_NATS = 0.35  # and this much less if it lies near the real axis, as valu
 _MARGIN = 2.5  # nats below the goal for each error, so that their sum meets it
 CUTOFF_MARGIN = 0.7  # but the cut-off gets half of the goal, since each nat of it is the dearest
 _SPARE_BITS = -12  # on top of the guard bits
+_PLAIN_NATS = 3  # spared on a plain line, whose transform has decayed at most of its nodes
 _CANCELLED = 0.25  # the share of the nats that a law's rule cancels
 # Arb's time steps up with each word. Few lines need those last bits and these, so they are shed to save one.
 _WORD, _SHED_BITS = 64, 20
@@ -220,6 +221,7 @@ def priced(
 
 
 def _costed(composition: Composition, candidate: Line) -> Proposal[Line] | None:
+    candidate = replace(candidate, nats=candidate.nats - _PLAIN_NATS)
     stride = min(len(composition.laws) // _LEAST_ENVELOPES, _LONGEST_STRIDE)
     line = (stride > 1 and _with_nodes(composition, candidate, stride)) or _with_nodes(composition, candidate)
     return priced(composition, line, line, line.nodes) if line else None
