@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from symdp.accounting.laws import coarse
 from symdp.accounting.laws.displacement import SampledInQ, zeroed_pair
+from symdp.accounting.laws.kept import kept_by_precision
 from symdp.numeric.balls import ends, precision
 
 from .law_truths import delta_of, normals, pair_of, rule
@@ -161,7 +162,10 @@ def test_the_cells_of_a_zeroed_record_cover_each_output_once(monkeypatch):
 
 
 def test_kept_masses_have_the_precision_in_force():
-    law = coarse.Centred(UNIT, HEAVY, LIGHT)
+    class Thirds:
+        masses = kept_by_precision(lambda self: [arb(1) / 3, arb(2) / 3])
+
+    law = Thirds()
     for bits in (53, 500):
         with precision(bits):
-            assert abs(sum(law.all_masses()) - 1) < arb(2) ** (9 - bits)
+            assert abs(sum(law.masses()) - 1) < arb(2) ** (4 - bits)
