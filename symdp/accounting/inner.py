@@ -37,6 +37,7 @@ _FAR_BELOW = 1e-3  # of the delta that is sought: a smaller one need not be foun
 _DEEPEST = Fraction(1, 10**100)  # of such a pair, however small the plan's own mass at infinity is
 DENSITY = 100  # each corner of such a pair costs a point of the curve
 _CURVE_DIGITS = 6  # the lattice of the pair loses more than this
+_PLANNING_DIGITS = 3  # an order that is chosen with these misses the best by the square of their error
 _TEST_DIGITS, _TEST_STEP = 12, Fraction(1, 10**5)  # a slope from differences keeps about 5 digits
 _APART_DIGITS = 2  # of the aim of an attained pair that cannot meet the guarantee; its search adds eight
 _BITS = 256
@@ -112,6 +113,13 @@ class Inner:
         found = many.deltas(Solver(self.composition, _direction(add), _CURVE_DIGITS), epsilons)
         return [Fraction(found[epsilon].upper) for epsilon in epsilons]
 
+    def rough_deltas(self, epsilons: Sequence[float], least: float, add: bool) -> list[float]:
+        """The deltas of the dominating pairs, to plan with. One that seems below ``least`` is 0."""
+        far = chernoff_window(self.composition, add, math.log(least))[1]
+        near = [Fraction(epsilon) for epsilon in epsilons if epsilon < far]
+        found = many.deltas(Solver(self.composition, _direction(add), _PLANNING_DIGITS), near)
+        return [float(found[Fraction(epsilon)].upper) if epsilon < far else 0.0 for epsilon in epsilons]
+
     def reach(self, level: Fraction, add: bool) -> float:
         """About the epsilon beyond which the pairs' delta is within ``level`` of their mass at infinity.
 
@@ -139,7 +147,7 @@ def epsilon_of(composition: Composition, delta: Fraction, add: bool) -> Extended
 def farthest_of_use(composition: Composition, aim: Aim, delta: Extended) -> Fraction:
     """About the epsilon beyond which a test accepts too seldom to count, where ``delta`` is guaranteed."""
     level = log_of(delta / _LOOSENESS if aim.quantity == "epsilon" else delta * _LEAST_LEVEL)
-    return chernoff_window(composition, aim.direction == "add", level, rare=True)[1]
+    return chernoff_window(composition, aim.direction == "add", level)[1]
 
 
 def usual_epsilon(composition: Composition) -> Fraction:

@@ -26,6 +26,7 @@ from symdp.numeric.turns import cached_property
 
 LEAST_MEAN, GREATEST_MEAN = 1 + Fraction(1, 10**9), Fraction(10**12)
 _GUARD_BITS = 400  # half of the bits go into the odds, which may be as small as 1e-29
+_LEAST_SHIFT = 1e-6  # a smaller one does not move the best order, and takes long to find
 _TILTS = 2.0 ** (np.arange(-16, 64) / 4)  # among which a Renyi bound looks for its best order
 
 
@@ -183,9 +184,9 @@ class _Selection(Moments):
         """For each direction, the shift at each of the tilts."""
         if not self.runs.poisson:
             return [np.full(len(_TILTS), float(self.shift(add))) for add in (False, True)]
-        points = [Fraction(x) for x in np.log1p(1 / _TILTS).tolist()]
+        points, mean = np.log1p(1 / _TILTS).tolist(), float(self.runs.mean)
         return [
-            float(self.runs.mean) * np.array(self.inner.deltas(points, not add), float)
+            mean * np.array(self.inner.rough_deltas(points, _LEAST_SHIFT / mean, not add))
             for add in (False, True)
         ]
 
