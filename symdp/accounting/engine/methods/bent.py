@@ -6,8 +6,9 @@ and its integral is the sum of its residues.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache, partial, reduce
 from itertools import product
@@ -23,6 +24,7 @@ from symdp.accounting.laws.base import FINE_POINTS, Piece, SeriesPiece
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.rays import Hyperbola, RayRule
 from symdp.numeric.balls import ball, precision
+from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import add_rows, multiply_rows
 from symdp.numeric.ledger import Term, widened
 
@@ -119,7 +121,9 @@ class BentCurve:
                 acb(omega, k * step).cos() / (z * (z + 1)) * factor for k, z in enumerate(self._points)
             ]
             self._kernel[0] /= 2
-            self._sums = {0: [acb(0)] * contour.nodes}
+            self._sums, self._weights = {0: [acb(0)] * contour.nodes}, dict[int, list[acb]]()
+            self._advances = [float(z.real) - contour.vertex for z in self._points]
+            self._dead_nats = bend.bits + rough_log(self._growth.within(None) / self._growth.at_vertex)
             self._shares = [self._pole_share(pole) for pole in (0, -1)]
 
     def _shifted(self, shift: arb, mass: arb) -> list[acb]:
@@ -175,14 +179,17 @@ class BentCurve:
     def _integral(self, x: arb, kept: int, scale: arb) -> arb:
         if not kept:
             return arb(0)
-        weights = map(mul, self._kernel, self._sum_of_first(kept))
-        value = sum(
-            (weight * (z * -x).exp() for weight, z in zip(weights, self._points, strict=True)), acb(0)
-        )
+        if kept not in self._weights:
+            self._weights[kept] = list(map(mul, self._kernel, self._sum_of_first(kept)))
         gaps = [x - shift for shift, _ in self._terms[:kept]]
         reach = min(gap.lower() for gap in gaps), max(gap.upper() for gap in gaps)
+        # A threshold far from every shift damps the later nodes below the last bit. The cut-off bounds them.
+        alive = bisect_left(self._advances, self._dead_nats, key=partial(mul, float(reach[0]))) + 2
+        contour, back = replace(self._contour, nodes=min(alive, self._contour.nodes)), -x
+        terms = zip(self._weights[kept], self._points[: contour.nodes], strict=False)
+        value = sum((weight * (z * back).exp() for weight, z in terms), acb(0))
         factor = scale * (-self._contour.vertex * x).exp()
-        errors = (term(self._contour, self._growth, reach).times(factor) for term in (EDGES, CUTOFF))
+        errors = (term(contour, self._growth, reach).times(factor) for term in (EDGES, CUTOFF))
         return widened(value.real * scale, *errors)
 
 
