@@ -245,7 +245,7 @@ def test_the_loss_of_some_lags_is_near_its_least_beyond_an_angle(lags, angle, sh
     assert share * least < lag_loss(lags, arb(angle)) < least * (1 + 1e-9)
 
 
-BELL = [math.exp(-((k / 9) ** 2)) * 3 for k in range(-40, 41)]
+BELL = [math.exp(-((k / 9) ** 2)) / 7 for k in range(-40, 41)]
 
 
 @pytest.mark.parametrize(

@@ -246,8 +246,9 @@ def test_a_short_laplace_sum_lacks_the_outcomes_with_many_steps_between_their_at
     assert holds(short.errors[0].bound + arb(0, 1e-35), lacking)
 
 
-def test_light_terms_of_a_laplace_sum_are_paid_for():
-    steps = [(Fraction(1, 9), 30), (Fraction(1, 4), 30)]
+@pytest.mark.parametrize("kinds", [1, 2])
+def test_light_terms_of_a_laplace_sum_are_paid_for(kinds):
+    steps = [(Fraction(1, 9), 30), (Fraction(1, 4), 30)][:kinds]
     light, every = (laplace_sum.LaplaceSum(steps, 1, nats) for nats in (9.0, 80.0))
     miss = max((abs(light(arb(x)) - every(arb(x))) for x in (-12, 0)), key=arb.mid)
     assert miss > 1e-9 and bounds(light.errors[1].bound, miss, 1e4)
@@ -265,7 +266,7 @@ def test_each_kernel_takes_only_its_own_steps():
     for laws in ([], [(sampled, 1)], [(plain, 1), (sampled, 1)], [(plain, 1), (normal, 1)]):
         assert laplace_sum.laplace_steps(laws) is None
     assert one_step([(normal, 1)]) is normal
-    for laws in ([(normal, 2)], [(normal, 1), (Normal(one), 1)], [(sampled, 1)]):
+    for laws in ([(normal, 2)], [(normal, 1), (Normal(one), 1)], [(Exact(), 1)]):
         assert one_step(laws) is None
     assert separated.separated_steps([(normal, 2), (Normal(half), 3)]) == ([(half, 1, 2)], 3 * half)
     with pytest.raises(ValueError, match="no exact sum"):
@@ -352,7 +353,7 @@ def test_one_kind_of_laplace_step_may_be_cut_short():
 @pytest.mark.parametrize("gaps", [(6, 10), (6, 0)], ids=str)
 def test_atoms_on_one_lattice_are_convolved_as_polynomials(monkeypatch, gaps):
     monkeypatch.setattr(atoms, "_DENSE", 1)
-    first = [(17 + gaps[0] * k, arb(k + 1) / 300) for k in range(20)]
+    first = [(16 + gaps[0] * k, arb(k + 1) / 300) for k in range(20)]
     second = [(-44 + gaps[1] * k, 1 / arb(k + 9)) for k in range(12)]
     truth = Counter()
     for (a, p), (b, q) in product(first, second):

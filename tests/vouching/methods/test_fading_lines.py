@@ -123,16 +123,6 @@ def test_the_mean_of_three_powers_is_within_a_factor_2_of_its_damping():
     assert bounds(taper.damping(3, arb(2.5)), abs(1 - 1 + 1) / arb(3), 2.01)
 
 
-def test_a_threshold_too_far_out_to_count_its_periods_damps_nothing():
-    curve = taper.Taper(replace(LINE, nodes=3), 30, 3, crowd()).curve(Composition([(UNEVEN, 1)]), False)
-    for x in (1e14, -1e14):
-        assert holds(
-            curve.left_out(arb(x), arb(1))[1].bound / plain_cutoff(replace(LINE, nodes=3), x),
-            transform(PAIR, arb(0.5)),
-            1e-20,
-        )
-
-
 class Parted(Skipping):
     """A loss of 0.05 with the mass 0.6, and one of 2 + i with the mass 0.2."""
 

@@ -30,6 +30,7 @@ from tests.vouching.methods.truths import (
     centred,
     fractions,
     gaussian,
+    laplace,
     holds,
     sampled,
     shifted,
@@ -213,3 +214,9 @@ def test_a_constant_raises_a_sector_bound_at_every_distance():
     assert all(
         both_sides(rising, arb(3)).within(d) == rising.within(d) + 3 for d in (arb(0), arb(1), arb(9), None)
     )
+
+
+def test_a_subsampled_laplace_step_on_a_hyperbola():
+    curve = bend(-0.6, 2.0).curve(Composition([(LaplaceLoss(MU, RATE), 1)]), False)
+    inner = (1 + arb(0.25).expm1() / ball(RATE)).log()
+    assert centred(curve(Fraction(1, 4)), ball(RATE) * laplace(MU)(inner), 1e-5)

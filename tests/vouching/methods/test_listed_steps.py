@@ -1,6 +1,7 @@
 """Steps as lists of tilted masses, and the crowds of a taper that they make."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -106,6 +107,10 @@ def test_the_lumps_are_rounded_up():
     with precision(14):
         rough = listed.Ends(LAW, 0.75, 0.3, 40.0)
         total = rough.listed()[1]
+    # A steep tilt magnifies the rounding of the least loss.
+    with precision(14):
+        start = listed.Ends(LAW, 90.0, 0.0, 1e9).lower
+    assert start > listed.Ends(LAW, 90.0, 0.0, 1e9).lower
     assert rough.lower > fine.lower and rough.upper > fine.upper and total >= rough.lower + rough.upper
 
 
@@ -163,3 +168,20 @@ def test_laplace_steps_in_a_taper_are_their_lumps():
     curve, ends = taper.Taper(line, 60, 3, crowd).curve(loss, False), listed.Ends(LAW, 0.5, 0.1, line.height)
     strays, crowded = sizes(curve, line, float(2 * LAW.support()[1]) + 0.02)
     assert strays < 1e-3 and bounds(crowded, ends.upper**2, 1.1)
+
+
+def test_only_laplace_steps_that_have_a_cut_become_lumps():
+    loss, plain = (
+        Composition([(LAW, 1), (UNEVEN, 1)]),
+        taper.Crowd(0.1, frozenset(), (-9.0, 9.0), (-9.0, 9.0), None),
+    )
+    for crowd in (plain, replace(plain, cuts=((1, 0.1),))):
+        crowded = sizes(taper.Taper(replace(LINE, nats=9.0), 2, 1, crowd).curve(loss, False), LINE, 1e14)[1]
+        assert bounds(crowded, LAW.mgf_line(0.5, arb(0), 1, 20.0)[0].real * transform(PAIR, arb(0.5)), 1.1)
+
+
+@pytest.mark.parametrize(("period", "x"), [(0.01, 1e13), (6.0, 1e14)])
+def test_beyond_the_periods_that_floats_can_count_nothing_is_damped(period, x):
+    line, crowd = replace(LINE, period=period), taper.Crowd(0.1, frozenset(), (0.0, 0.0), (-9.0, 9.0), 30.0)
+    curve = taper.Taper(line, 30, 3, crowd).curve(Composition([(UNEVEN, 1)]), False)
+    assert bounds(sizes(curve, line, x)[1], transform(PAIR, arb(0.5)), 1.001)
