@@ -30,8 +30,8 @@ from tests.vouching.methods.truths import (
     centred,
     fractions,
     gaussian,
-    laplace,
     holds,
+    laplace,
     sampled,
     shifted,
 )

@@ -478,3 +478,19 @@ def test_limbs_too_large_for_an_exact_product_are_refused():
     for first, second in ((small, large), (large, small)):
         with pytest.raises(ValueError, match="too large"):
             sums._dot_products([first], [second])
+
+
+@pytest.mark.parametrize("noise", [1.7, 9.0])
+def test_the_density_at_a_complex_noise_is_a_multiple_of_a_real_one(noise):
+    """The factor and the variance are attained. So, with much noise, is what is added to the log odds."""
+    turn, rise, w, truths = 0.3, 0.2, np.arange(-9, 9, 0.01), []
+    variance = cmath.exp(-2j * turn) / noise**2
+    for odds in (1j * rise, -1j * rise):
+        sizes = abs(
+            np.exp(-((w - odds + variance / 2) ** 2) / (2 * variance)) / cmath.sqrt(2 * math.pi * variance)
+        )
+        mean = np.average(w, weights=sizes)
+        spread = np.average((w - mean) ** 2, weights=sizes)
+        truths.append((math.log(sizes.sum() / 100), mean + spread / 2, spread))
+    found, truth = formulas.off_axis(noise, noise, turn, rise), np.max(truths, axis=0)
+    assert found[::2] == pytest.approx(truth[::2]) and 0 < found[1] - truth[1] < 0.4 / noise**2

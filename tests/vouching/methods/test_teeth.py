@@ -331,3 +331,20 @@ def test_a_mesh_passes_over_a_law_whose_phase_may_drift_by_a_bucket(buckets, dip
     law.recurrence = lambda t, nats: Recurrence(turns * PERIOD, lambda angle, height: (-angle).exp())
     scan = comb.Scan.of(Composition([(law, 1)]), LINE, comb.Teeth(None, 1, 2))
     assert scan.dips(range(1, 10)).any() == dips
+
+
+def test_the_spacing_that_leads_has_more_bits_than_the_line():
+    loss, teeth = Composition(pure_steps(OTHER)), replace(TEETH, lead=0)
+    coarse, fine = (comb.Ruler(loss, replace(LINE, bits=bits), teeth) for bits in (8, 150))
+    assert coarse.blocks([201]) == fine.blocks([201])
+
+
+def test_a_phase_of_a_mesh_may_pass_a_whole_turn_at_each_node():
+    law, period = (Fraction(7, 9), 6), 1.3
+    scan = comb.Scan.of(Composition(pure_steps(law)), replace(LINE, period=period), comb.Teeth(None, 1, 2))
+    moduli = modulus(*law, 2 * math.pi * np.arange(40) / period)
+    depths, found = (
+        np.log(moduli[0] / moduli[2:].reshape(-1, 2).max(axis=1)),
+        scan.dips(range(1, 20)) / comb.DIP_UNIT,
+    )
+    assert all(found <= depths) and found.sum() > 0.8 * depths.sum()
