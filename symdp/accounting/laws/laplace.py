@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 from flint import acb, arb, ctx
@@ -39,6 +40,7 @@ _SKETCH_STEP, _SKETCH_POINTS = 0.25, 4001  # the step, unless that takes more po
 _ARC_ANGLE = 1.57  # just below pi/2
 _ARC_MARGIN = 3  # nats
 _RAY_MARGIN, _RAY_POINTS = 12, 1500  # of a piece's sketch: nats beyond those asked, and points
+_BITS_STEP = 128  # precisions are rounded up to this, so that a kept value serves several
 _MOST_CANCELLED_BITS = 20_000  # enough for a noise multiplier of 1e-4, below which no rule is quick
 _MOST_NODES_FOR_A_DIP = 2000  # the search asks for dips while it only plans
 _MOST_NODES_FOR_A_BOUND = 200_000  # seconds of work; past it the convexity bound has to do
@@ -213,7 +215,7 @@ class LaplaceLoss(ClosedForm, Skipping):
 
     def mgf_bound(self, t: float, nats: float) -> arb:
         if self.rate == 1 or self.arc(nats).nodes <= _MOST_NODES_FOR_A_BOUND:
-            return super().mgf_bound(t, nats)
+            return _kept_value(self, t, nats, _BITS_STEP * math.ceil(ctx.prec / _BITS_STEP))
         # M(t) is convex in P outside [-1, 0], and at most 1 inside.
         return (1 + ball(self.rate) * (laplace_mgf(ball(self.s), acb(t)).real - 1)).max(arb(1))
 
@@ -246,6 +248,13 @@ class LaplaceLoss(ClosedForm, Skipping):
 ARC = Term(
     "trapezoid rule on the arc", "accounting.bound.laplace-arc", on=TRANSFORM, bound=LaplaceLoss.arc_error
 )
+
+
+@lru_cache(maxsize=256)
+def _kept_value(law: LaplaceLoss, t: float, nats: float, bits: int) -> arb:
+    """M(t). The search asks for it with each method that it tries."""
+    with precision(bits):
+        return law.mgf_line(t, arb(0), 1, nats)[0].real
 
 
 @dataclass(frozen=True)
