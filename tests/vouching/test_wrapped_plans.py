@@ -1,0 +1,266 @@
+"""A table that is sampled, or repeated and selected, against the exact outputs of doing so."""
+
+import math
+from fractions import Fraction
+from itertools import permutations
+
+import numpy as np
+import pytest
+from flint import arb
+from scipy import optimize, stats
+
+import symdp
+from symdp import GDP, ZCDP, ApproxDP, FinitePair, Gaussian, Group, Laplace, PoissonSampled, RepeatAndSelect
+from symdp.accounting import inner
+from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.solve import Bounds, Solver
+from symdp.accounting.sides import composition_of
+from symdp.mechanisms import poisson_sampled
+from symdp.mechanisms.base import Aim
+from symdp.numeric.balls import ball, precision
+
+from .law_truths import delta_of, pair_of
+from .step_truths import (
+    NOTHING,
+    REPLACED,
+    all_same,
+    attained,
+    binomial,
+    is_exactly,
+    of_counts,
+    of_pair,
+    renyi,
+    same,
+)
+
+P, Q = np.array([0.3, 0.4, 0.25, 0.05]), np.array([0.05, 0.25, 0.3, 0.4])
+TABLE, MIXED = FinitePair(P.tolist(), Q.tolist()), 0.3 * P + 0.7 * Q
+each_way = pytest.mark.parametrize("add", [False, True])
+each_shape = pytest.mark.parametrize("shape", [1, "inf"])
+
+
+def way(add):
+    return "add" if add else "remove"
+
+
+def curve(p, q, epsilon, add):
+    return delta_of(*((q, p) if add else (p, q)), epsilon)
+
+
+def leak(law, epsilon, add):
+    return float(Solver(Composition([(law, 1)]), way(add), 4).delta(Fraction(epsilon)).upper)
+
+
+@each_way
+def test_the_guarantee_of_a_sample(add):
+    """It is exact when the record is removed, and otherwise that of the table turned round."""
+    step, (p, q) = PoissonSampled(TABLE, "0.3"), (Q, P) if add else (P, Q)
+    for epsilon in (0, 0.2):
+        truth = delta_of(0.3 * p + 0.7 * q, q, epsilon)
+        assert step.guarantee("delta", Fraction(epsilon), add, 9) == pytest.approx(truth)
+        assert truth >= curve(MIXED, Q, epsilon, add) - 1e-12
+    assert step.guarantee("epsilon", Fraction(truth), add, 9) == pytest.approx(0.2)
+    assert step.guarantee("epsilon", Fraction(1, 2), add, 9) == step.guarantee("delta", math.inf, add, 9) == 0
+    assert PoissonSampled(Gaussian(1), "0.3").guarantee("epsilon", Fraction(0), add, 9) == math.inf
+
+
+def test_the_ends_of_a_sample_are_rounded_to_the_safe_side():
+    step = PoissonSampled(ApproxDP(1), "0.3")
+    with precision(2000):
+        rate = arb(3) / 10
+        assert ball(step.guarantee("epsilon", Fraction(0), False, 9)) > (1 - rate + rate * arb(1).exp()).log()
+        assert 1 - rate + rate * ball(step._inner_epsilon(Fraction(1), 9)).exp() < arb(1).exp()
+
+
+def test_the_pair_drawn_for_a_sample_is_just_above_it():
+    law = poisson_sampled._drawn_pair.__wrapped__(PoissonSampled(TABLE, "0.3"))
+    for add in (False, True):
+        for epsilon in (0, 0.1, 0.27, 0.4, 0.85, 1):
+            assert -1e-12 < leak(law, epsilon, add) - curve(MIXED, Q, epsilon, add) < 1e-3
+
+
+@each_way
+def test_a_run_that_is_cut_down_to_two_tests_leaks_as_much_at_its_aim(add):
+    step = PoissonSampled(TABLE, "0.3")
+    aim = Aim(Fraction(1), Fraction(1, 10), way(add), 6, step.repeat(1))
+    p, q = pair_of(step._cut_down(composition_of(TABLE), aim, Fraction(1), aim.delta))
+    assert all(
+        curve(p, q, x, own) < curve(MIXED, Q, x, own) + 1e-9 for x in (0, 0.1, 0.5) for own in (False, True)
+    )
+    there = -math.log(0.7 + 0.3 / math.e) if add else math.log(0.7 + 0.3 * math.e)
+    assert curve(p, q, there, add) == pytest.approx(curve(MIXED, Q, there, add))
+
+
+def test_samples_that_are_known_exactly():
+    assert is_exactly(PoissonSampled(TABLE, "0.3"), of_pair(MIXED, Q))
+    assert is_exactly(PoissonSampled(TABLE, 1), of_pair(P, Q)) and is_exactly(
+        PoissonSampled(TABLE, 0), NOTHING
+    )
+    assert is_exactly(PoissonSampled(GDP(0), "0.3"), NOTHING)
+    assert PoissonSampled(TABLE, "0.3").moments() is None is PoissonSampled(ZCDP(1), 1).moments()
+    assert not PoissonSampled(ZCDP(1), 1).tight and not PoissonSampled(ZCDP(1), "0.3").tight
+    assert [
+        PoissonSampled(own, "0.3").tight_alone for own in (GDP(1).repeat(2), ZCDP(1), ZCDP(1).repeat(2))
+    ] == [True, True, False]
+
+
+def test_a_sample_of_a_bound_attains_the_sampled_gaussian_and_bounds_its_divergences():
+    step, x = PoissonSampled(ZCDP("0.08"), "0.3"), np.linspace(-9, 9, 901)
+    assert same(attained(step)[-1], of_counts([0.7, 0.3], 0.4))
+    ratio = 0.7 + 0.3 * np.exp(0.4 * x - 0.08)
+    truth = math.log(stats.norm.pdf(x) @ ratio**2 / 50)
+    assert truth - 1e-9 < renyi(step.moments(), 2) < 1.01 * truth
+
+
+def test_a_sample_needs_a_relation_and_steps_that_allow_it():
+    assert (
+        PoissonSampled(Gaussian(1, relation=REPLACED), 1).tight
+        and PoissonSampled(GDP(1), 0, relation=REPLACED).tight
+    )
+    fixed = symdp.FixedSizeGaussian(1, 9, 2)
+    for plan in (Gaussian(1, relation=REPLACED), fixed, Group(fixed, 2)):
+        with pytest.raises(symdp.Unsupported):
+            PoissonSampled(plan, "0.3")
+
+
+def test_a_group_in_a_sample():
+    truth = of_counts(binomial(3, 0.3), 0.4)
+    assert is_exactly(Group(PoissonSampled([Gaussian(5).repeat(3), GDP("0.2")], "0.3"), 3), truth)
+    assert Group(PoissonSampled(Laplace(1, "0.5"), "0.3"), 3).stands_for() == Laplace(1, "0.15").grouped(3)
+    assert Group(PoissonSampled(GDP(1), 1), 3).stands_for() == GDP(1).grouped(3)
+    assert is_exactly(Group(PoissonSampled(GDP(0).repeat(2), "0.3"), 3), NOTHING)
+    group = Group(PoissonSampled(ApproxDP("0.1").repeat(2), "0.3"), 2)
+    assert (
+        not group.tight and group.law() == PoissonSampled(ApproxDP("0.1").repeat(2).grouped(2), "0.51").law()
+    )
+    nearly = PoissonSampled(ApproxDP("0.1").repeat(2), 1 - Fraction(1, 10**20))
+    assert Group(nearly, 2).law() == PoissonSampled(ApproxDP("0.1").repeat(2).grouped(2), 1).law()
+
+
+@each_way
+@pytest.mark.parametrize("blur", [0, 1e-7])
+def test_the_best_tests_of_a_gaussian_are_allowed_and_nearly_best(add, blur, monkeypatch):
+    def deltas(solver, points):
+        truths = {x: stats.norm.cdf(0.5 - x) - math.exp(x) * stats.norm.cdf(-0.5 - x) for x in points}
+        # The middle point is as low in its interval as can be, and the others as high.
+        return {
+            x: Bounds(Fraction(y - blur * (x != 1)), Fraction(y + blur * (x == 1)), "")
+            for x, y in truths.items()
+        }
+
+    monkeypatch.setattr(inner, "_TEST_STEP", Fraction(1, 1000))
+    if blur:
+        monkeypatch.setattr(inner.many, "deltas", deltas)
+    ((p, q),) = inner.best_tests(composition_of(GDP(1)), [Fraction(1)], add)
+    assert 0 < stats.norm.sf(0.5) - p < 1e-3 and 0 < q - stats.norm.sf(1.5) < 1e-3
+    assert inner.best_tests(composition_of(TABLE), [Fraction(3)], add) == [inner.NO_TEST] or blur
+
+
+def test_a_test_is_rounded_to_a_worse_one():
+    p, q = inner._rounded(arb("0.5 +/- 0.01"), arb("0.2 +/- 0.01"))
+    assert 0.489 < p < Fraction("0.49") and Fraction("0.21") < q < 0.211
+    p, q = inner._rounded(arb(2) / 3, arb(1) / 3)
+    assert p < Fraction(2, 3) and q > Fraction(1, 3)
+    assert inner._rounded(arb(0.2), arb(0.5)) == inner._rounded(arb(0, 1), arb(1, 1)) == inner.NO_TEST
+
+
+def test_three_outcomes_allow_no_better_test_than_the_two():
+    draw, kept = np.random.default_rng(0), 0
+    for _ in range(200):
+        (q1, p1), (p2, q2) = (
+            sorted(Fraction(int(n), 100) for n in draw.integers(1, 99, 2)) for _ in range(2)
+        )
+        p, q = inner.three_outcomes((p1, q1), (q2, p2))
+        assert sum(p) == sum(q) == 1 and min(*p, *q) >= 0 and (p[1], q[1]) == (p1, q1)
+        for epsilon in (-1, -0.3, 0, 0.3, 1):
+            tests = [(0, 0), (1, 1), (p1, q1), (1 - p2, 1 - q2)]
+            assert delta_of(p, q, epsilon) < max(a - math.exp(epsilon) * b for a, b in tests) + 1e-12
+        kept += (p[2], q[2]) == (p2, q2)
+    assert kept > 10
+
+
+def selected(shape, order):
+    """The chances of each output of the best of 3 runs on average, and of no run, if outputs rank so."""
+
+    def generating(x):
+        return np.exp(3 * (x - 1)) if shape == "inf" else x / (3 - 2 * x)
+
+    return [np.diff([0, *generating(np.cumsum([0, *own[list(order)]]))]) for own in (P, Q)]
+
+
+def worst_selection(shape, epsilon, add):
+    return max(curve(*selected(shape, order), epsilon, add) for order in permutations(range(4)))
+
+
+def shift(shape, add):
+    """What selection adds to the loss, after Koskela, Redberg and Wang."""
+    if shape == "inf":
+        return 3 * delta_of(P, Q, 0)
+    return 2 * optimize.brentq(lambda x: math.expm1(x) - 2 * curve(P, Q, x, not add), 0, 2, xtol=1e-14)
+
+
+@each_shape
+@each_way
+def test_the_guarantee_of_a_selection(shape, add):
+    step, lost = RepeatAndSelect(TABLE, 3, shape), shift(shape, add)
+    for epsilon in (0.1, lost + 1.5):
+        found = step.guarantee("delta", Fraction(epsilon), add, 9)
+        assert found == pytest.approx(min(3 * curve(P, Q, max(epsilon - lost, 0), add), 1))
+        assert found >= worst_selection(shape, epsilon, add)
+    assert step.guarantee("epsilon", found, add, 9) == pytest.approx(lost + 1.5)
+    assert step.guarantee("epsilon", Fraction(1), add, 9) == 0 and not step.tight
+    # The pair's curve is the greatest convex one under the guarantee, so both reach 0 together.
+    end = lost + math.log(8 if add else 6)
+    assert leak(step.law(), end - 0.01, add) > 0.002 and leak(step.law(), end + 0.1, add) == 0
+    assert worst_selection(shape, 1, add) < leak(step.law(), 1, add) < 1
+
+
+@each_shape
+@each_way
+def test_the_renyi_bound_of_a_selection(shape, add):
+    """From some order on it is Papernot and Steinke's, and below that order it stays level."""
+    moments, (p, q) = RepeatAndSelect(TABLE, 3, shape).moments(), (Q, P) if add else (P, Q)
+
+    def direct(t):
+        lost = 3 * delta_of(q, p, math.log1p(1 / t)) if shape == "inf" else shift(shape, add)
+        return np.logaddexp(
+            math.log(3) + t * lost + np.logaddexp.reduce((1 + t) * np.log(p) - t * np.log(q)),
+            -3 if shape == "inf" else -np.inf,
+        )
+
+    corner = float(moments._corners[add])
+    for t in (corner / 3, 2 * corner):
+        found = float(moments.bound(Fraction(-1 - t if add else t), 20).upper())
+        assert found == pytest.approx(direct(max(t, corner)) * min(t / corner, 1))
+    assert not (moments.symmetric or moments.quick)
+
+
+@each_shape
+@each_way
+@pytest.mark.parametrize("quantity", ["epsilon", "delta"])
+def test_a_selection_attains_nearly_what_the_worst_ranking_does(shape, add, quantity):
+    step, truth = RepeatAndSelect(TABLE, 3, shape), worst_selection(shape, 1, add)
+    aim = Aim(Fraction(1), Fraction(truth), way(add), 6, step.repeat(1), quantity)
+    best, *single = step.attained(aim, 1)
+    p, q = pair_of(best)
+    assert all(
+        curve(p, q, x, own) < worst_selection(shape, x, own) + 1e-9
+        for x in (0, 1, 2)
+        for own in (False, True)
+    )
+    assert curve(p, q, 1, add) > 0.8 * truth and all_same(single, [] if shape == "inf" else [of_pair(P, Q)])
+
+
+def test_selections_that_select_nothing():
+    assert (
+        is_exactly(RepeatAndSelect(TABLE, 1, 0), of_pair(P, Q))
+        and RepeatAndSelect(TABLE, 1, 0).moments() is None
+    )
+    assert RepeatAndSelect(TABLE.repeat(0), 3, 0).tight and RepeatAndSelect(GDP(0), 3, 0).law() is None
+    assert not RepeatAndSelect(TABLE, 1, "inf").tight and not RepeatAndSelect(ZCDP(1), 1, 0).tight
+    assert RepeatAndSelect(FinitePair([1, 0], ["0.5", "0.5"]), 3, 0).moments() is None
+    assert Group(RepeatAndSelect(TABLE, 3, 1), 2).stands_for() == RepeatAndSelect(
+        TABLE.grouped(2), 3, 1
+    ).repeat(1)
+    with pytest.raises(symdp.InputError, match="out of range"):
+        RepeatAndSelect(TABLE, "0.5", 0)
