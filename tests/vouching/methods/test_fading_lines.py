@@ -1,5 +1,6 @@
 """Tapered, smoothed and shared lines, against sums over every outcome."""
 
+import cmath
 import math
 from dataclasses import replace
 from fractions import Fraction
@@ -120,7 +121,8 @@ def test_no_rounding_hides_an_atom_or_overstates_its_damping():
 
 
 def test_the_mean_of_three_powers_is_within_a_factor_2_of_its_damping():
-    assert bounds(taper.damping(3, arb(2.5)), abs(1 - 1 + 1) / arb(3), 2.01)
+    greatest = max(abs(1 + q + q * q) / 3 for q in (cmath.exp(1j * angle) for angle in (2.5, 2.8, math.pi)))
+    assert bounds(taper.damping(3, arb(2.5)), greatest, 2.01)
 
 
 class Parted(Skipping):

@@ -4,12 +4,13 @@ import math
 from fractions import Fraction
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from flint import acb, arb
 
 from symdp.numeric import expsums
 from symdp.numeric.balls import ball
-from symdp.numeric.cells import cover, gaps_around, grid_ranges, trapezoid_error
+from symdp.numeric.cells import cover, gaps_around, grid_ranges, spans_where, trapezoid_error
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.roots import Crossing
 from tests.vouching.methods.truths import all_hold, bounds, holds
@@ -26,6 +27,11 @@ def test_cells_cover_the_line_once_and_few_of_them_find_a_far_peak(centre):
     assert holds(cover(mass, [(-math.inf, -1.0), (-1.0, 2.0), (2.0, math.inf)], math.log(0.1)), 1)
     assert 17 <= len(cells) < 90
     assert sum(cell < 0.1 for cell in cells) >= 10
+
+
+def test_spans_reach_one_point_beyond_what_is_kept():
+    keep = np.isin(np.arange(20), [0, 5, 6, 8, 13, 19])
+    assert spans_where(np.arange(20) / 2, keep) == [(0, 0.5), (2, 4.5), (6, 7), (9, 9.5)]
 
 
 def test_gaps_and_spans_make_up_the_line():

@@ -134,8 +134,8 @@ def test_bounds_above_the_lowest_convex_line_are_passed_over():
         (7, 0.2),
         (9, 1.5),
     ]
-    for bounds_ in ([*useless, *CORNERS], [*CORNERS, *useless]):
-        assert dots.connected(UNIT, bounds_) == dots.Dots(UNIT, CORNERS)
+    for given in ([*useless, *CORNERS], [*CORNERS, *useless]):
+        assert dots.connected(UNIT, given) == dots.Dots(UNIT, CORNERS)
     assert dots.connected(UNIT, [(0, 0.25), (1, 0.25)]) == dots.Dots(UNIT, ((0, 0.25),))
 
 

@@ -15,6 +15,7 @@ from symdp.accounting.laws.schedule import product as cell_product
 from symdp.accounting.laws.schedule.cells import Axis, Cell
 from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
 from symdp.accounting.laws.schedule.product import Ellipse, Part
+from symdp.accounting.laws.schedule.sketch import Groups
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.ledger import recording
 from tests.vouching.methods.truths import all_hold, bounds, fractions, gaussian, holds, normal_mean, tail
@@ -199,7 +200,7 @@ def test_the_nodes_left_out_are_within_their_bound():
 
 
 @pytest.mark.parametrize(
-    ("t", "height", "step", "places", "holds_"),
+    ("t", "height", "step", "places", "finite"),
     [
         (-1.0, 3.1, 0.2, range(-30, -10), True),
         (-1.5, 1.55, 0.2, range(-21, -18), True),
@@ -212,10 +213,10 @@ def test_the_nodes_left_out_are_within_their_bound():
         (0.5, 1.0, 0.2, range(-30, -20), False),
     ],
 )
-def test_a_rule_vouches_only_inside_the_strip_and_around_every_mean(t, height, step, places, holds_):
+def test_a_rule_vouches_only_inside_the_strip_and_around_every_mean(t, height, step, places, finite):
     assert (
         Part(cell_of("both"), rule.Rule(height, step, places, -9.0)).row(t, arb(0), 1)[0].is_finite()
-        == holds_
+        == finite
     )
 
 
@@ -494,3 +495,12 @@ def test_the_density_at_a_complex_noise_is_a_multiple_of_a_real_one(noise):
         truths.append((math.log(sizes.sum() / 100), mean + spread / 2, spread))
     found, truth = formulas.off_axis(noise, noise, turn, rise), np.max(truths, axis=0)
     assert found[::2] == pytest.approx(truth[::2]) and 0 < found[1] - truth[1] < 0.4 / noise**2
+
+
+def test_the_ranges_of_the_groups_hold_every_step():
+    """The envelope and the convexity bound rest on them."""
+    noises, rate = [3 - Fraction(k, 301) for k in range(500)], Fraction(1, 3)
+    groups = Groups(Axis.of(noises, False), Axis.of([rate] * 500, True), np.full(500, 2))
+    assert groups.counts.sum() == 1000 and len(groups.counts) < 100
+    for (least, most, low, high), count in zip(groups.ranges.T.tolist(), groups.counts, strict=True):
+        assert 2 * sum(least <= noise <= most for noise in noises) == count and low < rate < high
