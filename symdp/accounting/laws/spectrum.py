@@ -6,7 +6,7 @@ one loss act as a polynomial in s. Only the few in between are summed one by one
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from operator import add, mul
 
 import numpy as np
@@ -71,7 +71,9 @@ class _Crowd:
         if self._mass.is_zero():
             return row
         turn = acb(0, step)
-        polynomial = acb_poly([moment * turn**k / arb.fac_ui(k) for k, moment in enumerate(self._moments)])
+        # The turn is imaginary, so this chain of products does not widen the balls.
+        scales = accumulate(range(1, self._terms), lambda scale, k: scale * turn / k, initial=acb(1))
+        polynomial = acb_poly(list(map(mul, self._moments, scales)))
         # The error is added to the constant term: the factor exp(i s centre) has modulus 1.
         reach = self._radius * step * (band.stop - 1)
         polynomial += widened(acb(0), TAYLOR(self._mass, reach, self._terms))

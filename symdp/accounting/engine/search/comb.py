@@ -23,7 +23,7 @@ from symdp.numeric.balls import precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.ledger import recording
 
-_LINES_TRIED = 2
+_LINES_TRIED, _ALIKE_NATS = 2, 10  # lines whose tilts differ by this little over a period are not both tried
 _BETWEEN_MARGIN = 3  # nats below the goal for the nodes between the teeth, which are cheap to push down
 _WIDTH_TOLERANCE = 1.08
 _LEAST_HALF, _LONGEST_PITCH = 4, 1e11  # nodes
@@ -33,6 +33,15 @@ _MOST_ENVELOPES, _WORTHWHILE_NATS = 4, 0.7  # for each law, and the decay for wh
 _SCAN_RATIO = 1.3  # a scan is lengthened by this until it is long enough
 MESH = Teeth(None, 1, 6)  # a peak that matters is seldom narrower
 _LIGHT = 0.02  # teeth whose bounds together cannot reach this share of the goal are not even sorted
+
+
+def lines(composition: Composition, need: Need) -> Iterator[Line]:
+    """The lines that are worth planning a comb or a taper on."""
+    tilts: list[float] = []
+    for line in vertical.shallow_candidates(composition, need, _LINES_TRIED):
+        if all(abs(line.t - t) * line.period > _ALIKE_NATS for t in tilts):
+            tilts.append(line.t)
+            yield line
 
 
 def with_atoms(composition: Composition) -> int:
@@ -211,7 +220,7 @@ def propose(
     """
     best: Proposal[Comb] | None = None
     atoms = with_atoms(composition)
-    for line in vertical.shallow_candidates(composition, need, _LINES_TRIED) if atoms else ():
+    for line in lines(composition, need) if atoms else ():
         led = [teeth for teeth, _ in islice(best_teeth(composition, line), 1)]
         for teeth in led + [MESH] * (atoms > len(led)):
             scan = min(scan, max(costs.SCAN_SHARE * within, costs.QUICK_SCAN))

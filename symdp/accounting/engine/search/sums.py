@@ -24,7 +24,7 @@ from symdp.numeric.cells import log_sum_exp, rough_log
 MARGIN = 3  # nats below the goal, for a sum of several errors
 
 _COUNTLESS = 1e30  # counts stop here, so that their products fit a float
-_MOVES = 2.0 ** np.arange(-24.0, 8.5, 0.75)  # of the tilt, over the spacing, for a Chernoff bound on a sum
+MOVES = 2.0 ** np.arange(-24.0, 8.5, 0.75)  # of the tilt, over the spacing, for a Chernoff bound on a sum
 _FEW, _FINEST = 4, 1e-100  # so few atoms are not worth that bound, and floats cannot take a finer spacing
 _TAIL_BITS = 250  # a closed form keeps its relative accuracy, but for a difference of near tails
 _PLANNING_BITS = 200
@@ -59,11 +59,11 @@ def atom_counts(discretes: Discretes, nats: float, tilts: Sequence[float] = (0, 
     return size, work + costs.SORTED_ATOM * size
 
 
-def spread(law: Law, count: int, t: float, unit: float, nats: float) -> float:
+def spread(law: Law | Composition, count: int, t: float, unit: float, nats: float) -> float:
     """How many units wide the range is, outside of which the sum of some steps has exp(-nats) of M(t)."""
-    logs = law.log_mgf(t + np.concatenate(([0], _MOVES, -_MOVES)) / unit)
+    logs = law.log_mgf(t + np.concatenate(([0], MOVES, -MOVES)) / unit)
     with np.errstate(all="ignore"):
-        reaches = (count * (logs[1:] - logs[0]) + nats).reshape(2, -1) / _MOVES
+        reaches = (count * (logs[1:] - logs[0]) + nats).reshape(2, -1) / MOVES
     return max(float(np.nan_to_num(reaches, nan=_COUNTLESS).min(axis=1).sum()), 0)
 
 

@@ -24,7 +24,6 @@ from symdp.numeric.cells import Floats, rough_log
 from symdp.numeric.ledger import recording
 from symdp.numeric.turns import cached_property
 
-_LINES_TRIED = 2
 _FIRST_REACH, _GAP_REACH = 1 / 12, 1 / 4  # of the distance between atoms, and then of that to the nearest one
 _REACH_FALL, _REACHES, _UNSPLIT_REACHES = 2.5, 9, 3  # with no law split, a reach changes only the tilts
 _STALLED = 0.75  # a crowd that keeps this share of its width when the reach falls is as narrow as it gets
@@ -304,7 +303,7 @@ def propose(composition: Composition, need: Need, within: float = math.inf) -> P
     One that takes more than ``within`` seconds need not be found.
     """
     best: Proposal[Taper] | None = None
-    for line in vertical.shallow_candidates(composition, need, _LINES_TRIED):
+    for line in comb.lines(composition, need):
         with precision(line.bits), recording(), np.errstate(all="ignore"):
             for listing in (True, False):
                 planner = _Planner(composition, need, line, listing)
