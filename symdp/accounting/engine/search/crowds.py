@@ -65,8 +65,13 @@ def _cut(law: LaplaceLoss, count: int, reach: float, height: float) -> float:
     return best
 
 
-def wide_laplace(composition: Composition, line: Line, nats: float) -> tuple[list[int], float]:
-    """The places of the Laplace laws that are worth listing, and about how far apart heavy atoms then are."""
+def wide_laplace(
+    composition: Composition, line: Line, nats: float, gap: float = math.inf
+) -> tuple[list[int], float]:
+    """The places of the Laplace laws that are worth listing, and about how far apart heavy atoms then are.
+
+    ``gap`` is the distance from the threshold to the nearest atom, if a first listing has shown it.
+    """
     room, laws = line.period / (2 * atom_counts(composition.discrete, _HEAVY_NATS, [line.t])[0]), []
     for place, (law, count) in enumerate(composition.laws):
         if isinstance(law, LaplaceLoss):
@@ -78,7 +83,7 @@ def wide_laplace(composition: Composition, line: Line, nats: float) -> tuple[lis
                 laws.append((span * width, heavy, width, place))
     places = []
     for span, heavy, width, place in sorted(laws, reverse=True):
-        if span > _NARROW * room:
+        if span > _NARROW * min(room, gap):
             places.append(place)
             room = (
                 min(room / (1 + heavy), width) if room < span else min(room, max(width, room / (1 + heavy)))

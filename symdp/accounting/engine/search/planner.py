@@ -32,10 +32,8 @@ _NATS_TOLERANCE = 0.01  # past a hundred nats, the most that can be afforded is 
 _FEWEST_NATS = 1
 _ROUGH_NATS = 12  # up to here, smoothing is often much quicker than a method that is quick enough
 _FIRST_LINES = 3  # for few steps, the third likeliest line is often much the cheapest
-_STONE_NATS, _STONE_SHARE = (
-    5.0,
-    1 / 4,
-)  # a stepping stone gains this much, for this share of the price at most
+_STONE_NATS = 5.0  # what a stepping stone gains,
+_STONE_SHARE = 1 / 5  # for at most this share of the price
 _CLEAR_WINDOW = 1 / 30  # of the distance between atoms: a narrower window seldom comes near one
 _MOST_KNOWN = 8  # proposals that are kept for a composition, since a round often plans what the last one did
 _KNOWN: WeakKeyDictionary[Composition, dict[Need, tuple[float, Proposal[Recipe] | None]]] = (
@@ -72,7 +70,10 @@ def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Re
 
     def repays(each: float) -> bool:
         """Whether a method that takes ``each`` for every law to plan could save more than that."""
-        ample = max(costs.WORTH_PLANNING, costs.QUICK_EACH * composition.effort if best else 0)
+        found = best and best.seconds <= limit
+        ample = (
+            max(costs.WORTH_PLANNING, costs.QUICK_EACH * composition.effort) if found else costs.ROUGH_LOOK
+        )
         return within() >= min(each * composition.effort, ample)
 
     for method in (_of_families, sums.propose, vertical.propose):
@@ -141,10 +142,7 @@ def next_goal(composition: Composition, need: Need, reached: float, limit: float
     if rooms < _CLEAR_WINDOW or dense:
         return need.goal
     whole = propose(composition, need, limit)
-    # One stone does not clear a very wide window, and is then taken only if nothing else is in reach.
-    if whole and whole.seconds < (
-        costs.WORTH_PLANNING if rooms * _CLEAR_WINDOW < 1 else _STONE_SHARE * limit
-    ):
+    if whole and whole.seconds < costs.WORTH_PLANNING:
         return need.goal
     allowed = _STONE_SHARE * min(whole.seconds if whole else limit, limit)
     look = propose(composition, replace(need, goal=stone), allowed)

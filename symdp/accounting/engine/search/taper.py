@@ -51,7 +51,7 @@ _RUNG, _RUNGS = 1.12, 170  # atoms are counted at distances of half a period ove
 class _Planner:
     """Tapers on one line. With ``listing`` there is a crowd for each atom, and otherwise one for them all."""
 
-    def __init__(self, composition: Composition, need: Need, line: Line, listing: bool) -> None:
+    def __init__(self, composition: Composition, need: Need, line: Line, listing: bool, gap: float) -> None:
         self.composition, self.line, self.listing = composition, line, listing
         self.low, self.high = map(float, need.thresholds)
         self.atom_laws = comb.with_atoms(composition)
@@ -59,7 +59,7 @@ class _Planner:
         self._logs = logs = comb.log_mgfs(composition, line.t)
         self.depth = max(sum(logs) - line.log_cutoff, 0) + _MARGIN
         self.laplace, self.room = (
-            wide_laplace(composition, line, self.depth) if listing else ([], line.period / 2)
+            wide_laplace(composition, line, self.depth, gap) if listing else ([], line.period / 2)
         )
         listed = [k for k, step in enumerate(composition.laws) if listing and step in composition.discrete]
         self.log_discrete = sum(logs[place] for place in listed)
@@ -289,12 +289,25 @@ def _best_reach(planner: _Planner, within: float) -> Proposal[Taper] | None:
         best = proposal
         if (best and best.short) or (planner.unsplit and not best and fall >= _UNSPLIT_REACHES):
             break
-        if not best and _STALLED * before < planner.width < math.inf:
+        # No narrower crowd helps if an atom is inside the window.
+        covered = max(2 * planner.gap, planner.width) < planner.high - planner.low
+        if not best and (covered or _STALLED * before < planner.width < math.inf):
             break
         wanted = _GAP_REACH * planner.gap
         roomy = best and not fall and wanted > _REACH_FALL * reach
         reach = wanted if roomy else max(min(reach / _REACH_FALL, wanted), reach / _REACH_FALL**3)
     return best
+
+
+def _planners(composition: Composition, need: Need, line: Line) -> Iterator[_Planner]:
+    """With the atoms listed; with more of them, if the threshold proved near one; and with none."""
+    yield (first := _Planner(composition, need, line, True, math.inf))
+    if first.gap < first.room:
+        finer = _Planner(composition, need, line, True, first.gap)
+        if finer.laplace != first.laplace:
+            yield finer
+    if len(first.places) < len(composition.laws):
+        yield _Planner(composition, need, line, False, math.inf)
 
 
 def propose(composition: Composition, need: Need, within: float = math.inf) -> Proposal[Taper] | None:
@@ -305,11 +318,8 @@ def propose(composition: Composition, need: Need, within: float = math.inf) -> P
     best: Proposal[Taper] | None = None
     for line in comb.lines(composition, need):
         with precision(line.bits), recording(), np.errstate(all="ignore"):
-            for listing in (True, False):
-                planner = _Planner(composition, need, line, listing)
+            for planner in _planners(composition, need, line):
                 best = cheapest([best, _best_reach(planner, min(within, best.seconds) if best else within)])
                 if best and (best.short or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
                     return best
-                if len(planner.places) == len(composition.laws):
-                    break
     return best
