@@ -55,8 +55,8 @@ class GeometricLoss(FiniteLattice):
             return super().mgf_blocks(t, step, blocks, nats)
         decay = ball(self.decay)
         scale, side, point = (-self.shift * decay / 2).exp(), 2 / (1 + (-decay).exp()), (decay / 2).tanh()
-        turns = (decay * (z + 0.5) for z in line_points(t, step, blocks))
+        turns = ((z + 0.5) * decay for z in line_points(t, step, blocks))
         return [
-            scale * (side * (self.shift * u).cosh() + point * ((self.shift - 1) * u).sinh() / u.sinh())
+            ((u * self.shift).cosh() * side + (u * (self.shift - 1)).sinh() / u.sinh() * point) * scale
             for u in turns
         ]

@@ -32,6 +32,7 @@ _LEVEL_RATIO = 2  # envelopes are sketched at teeth whose numbers are powers of 
 _MOST_ENVELOPES, _WORTHWHILE_NATS = 4, 0.7  # for each law, and the decay for which one more is proved
 _SCAN_RATIO = 1.3  # a scan is lengthened by this until it is long enough
 MESH = Teeth(None, 1, 6)  # a peak that matters is seldom narrower
+_MESH_NATS = 8  # laws that dip less than this together leave too few nodes out
 _LIGHT = 0.02  # teeth whose bounds together cannot reach this share of the goal are not even sorted
 
 
@@ -184,7 +185,19 @@ def heavy_teeth(
     return np.asarray(summed) if len(summed) <= most else None
 
 
+def worth_a_mesh(ruler: Scan) -> bool:
+    """Whether the laws can dip far enough together for many nodes to be left out."""
+    laws, height = ruler.composition.laws, ruler.height(vertical.MOST_NODES)
+    dips = (
+        laws[place][1] * rough_log(own.modulus(arb(0), height) / own.modulus(arb.pi(), height))
+        for place, own in ruler.recurrences.items()
+    )
+    return not sum(dips) < _MESH_NATS
+
+
 def _on_line(ruler: Scan, within: float, scan: float) -> Proposal[Comb] | None:
+    if ruler.teeth.lead is None and not worth_a_mesh(ruler):
+        return None
     line, teeth, fading = ruler.line, ruler.teeth, _Fading(ruler)
     most = (
         MOST_TEETH if len(ruler.recurrences) > 1 or teeth.lead is None else vertical.MOST_NODES // teeth.half

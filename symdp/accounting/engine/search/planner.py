@@ -29,7 +29,7 @@ from symdp.accounting.laws.offers import FARTHEST, Need
 from symdp.numeric.balls import precision
 
 _NATS_TOLERANCE = 0.01  # past a hundred nats, the most that can be afforded is found to this share
-_FEWEST_NATS = 1
+_OFFSET, _COARSE_NATS = 20, 4  # the bisection is geometric only well above this; its step under a tight limit
 _ROUGH_NATS = 12  # up to here, smoothing is often much quicker than a method that is quick enough
 _FIRST_LINES = 3  # for few steps, the third likeliest line is often much the cheapest
 _STONE_NATS = 5.0  # what a stepping stone gains,
@@ -72,7 +72,9 @@ def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Re
         """Whether a method that takes ``each`` for every law to plan could save more than that."""
         found = best and best.seconds <= limit
         ample = (
-            max(costs.WORTH_PLANNING, costs.QUICK_EACH * composition.effort) if found else costs.ROUGH_LOOK
+            max(costs.WORTH_PLANNING, costs.QUICK_EACH * composition.effort)
+            if found
+            else costs.WORTH_PLANNING
         )
         return within() >= min(each * composition.effort, ample)
 
@@ -155,15 +157,18 @@ def _deepest(composition: Composition, need: Need, limit: float) -> Proposal[Rec
     Each count of nats is allowed the time that it would get if it were asked for. So asking for more digits
     never gives fewer.
     """
-    few, many, best = _FEWEST_NATS - 1, math.ceil(need.level - need.goal), None
+    # Under a tight limit, planning finely would take longer than the curve.
+    unit = 1 if limit > costs.WORTH_PLANNING else _COARSE_NATS
+    few, many, best = 0, math.ceil((need.level - need.goal) / unit), None
     while many - few > max(1, few * _NATS_TOLERANCE):
-        nats = max(math.isqrt(few * many), few + 1)
+        middle = max(math.isqrt((few + _OFFSET) * (many + _OFFSET)) - _OFFSET, few + 1)
+        nats = unit * middle
         allowed = min(limit, costs.curve_limit(composition.effort, nats / math.log(10)))
         found = propose(composition, replace(need, goal=need.level - nats), allowed)
         if found and found.seconds <= allowed:
-            few, best = nats, found
+            few, best = middle, found
         else:
-            many = nats
+            many = middle
     return best
 
 

@@ -198,6 +198,8 @@ class _Planner:
             if teeth.lead is None and nodes < _LEAST_MESH:
                 return
             ruler = Scan.of(self.composition, taper.line, teeth)
+            if teeth.lead is None and not comb.worth_a_mesh(ruler):
+                return
             last = last_tooth(ruler, taper.stop)
             nodes, scan = min(nodes, 2 * teeth.half * (last + 1)), comb.scan_seconds(ruler, last)
             if teeth.lead is not None:
