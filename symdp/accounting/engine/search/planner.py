@@ -30,7 +30,7 @@ from symdp.numeric.balls import precision
 
 _NATS_TOLERANCE = 0.01  # past a hundred nats, the most that can be afforded is found to this share
 _OFFSET, _COARSE_NATS = 20, 4  # the bisection is geometric only well above this; its step under a tight limit
-_ROUGH_NATS = 12  # up to here, smoothing is often much quicker than a method that is quick enough
+_ROUGH_NATS = 12  # up to here, smoothing is so quick that it is asked before the others
 _FIRST_LINES = 3  # for few steps, the third likeliest line is often much the cheapest
 _STONE_NATS = 5.0  # what a stepping stone gains,
 _STONE_SHARE = 1 / 5  # for at most this share of the price
@@ -58,6 +58,12 @@ def propose(composition: Composition, need: Need, limit: float = math.inf) -> Pr
     return known[need][1]
 
 
+def _smoothed(composition: Composition, need: Need, within: float) -> Proposal[Recipe] | None:
+    """A smoothing, priced with the chance that it falls short."""
+    found = smoothing.propose(composition, need, within / costs.SMOOTHING_DOUBT)
+    return found and replace(found, seconds=costs.SMOOTHING_DOUBT * found.seconds)
+
+
 def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Recipe] | None:
     """The methods that are quickest to plan are asked first."""
     best: Proposal[Recipe] | None = None
@@ -81,19 +87,21 @@ def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Re
     for method in (_of_families, sums.propose, vertical.propose):
         if lacking():
             best = cheapest([best, method(composition, need)])
-    teeth = None
-    if lacking() and not (best and best.short):
+    rough, teeth = need.level - need.goal < _ROUGH_NATS, None
+    short = best and best.short
+    if rough and not short and (lacking() or repays(costs.QUICK_EACH)):
+        best = cheapest([best, _smoothed(composition, need, within())])
+    if lacking() and not short:
         best = cheapest([best, teeth := comb.propose(composition, need, within(), costs.QUICK_SCAN)])
     if repays(costs.GOOD_METHOD_EACH):
         best = cheapest([best, shifted.propose(composition, need, within())])
     for method in (bent.propose, two_sided.propose):
         if repays(costs.GOOD_METHOD_EACH):
             best = cheapest([best, method(composition, need)])
-    rough = need.level - need.goal < _ROUGH_NATS
-    if (best and best.short) or not (lacking() or (rough and repays(costs.QUICK_EACH))):
+    if (best and best.short) or not lacking():
         return best
-    if smoothed := smoothing.propose(composition, need, within() / costs.SMOOTHING_DOUBT):
-        best = cheapest([best, replace(smoothed, seconds=costs.SMOOTHING_DOUBT * smoothed.seconds)])
+    if not rough:
+        best = cheapest([best, _smoothed(composition, need, within())])
     if repays(costs.GOOD_BESIDE_TAPER_EACH):
         best = cheapest([best, taper.propose(composition, need, within())])
     if not teeth and within() > costs.QUICK_SCAN / costs.SCAN_SHARE:
