@@ -85,9 +85,8 @@ def wide_laplace(
     for span, heavy, width, place in sorted(laws, reverse=True):
         if span > _NARROW * min(room, gap):
             places.append(place)
-            room = (
-                min(room / (1 + heavy), width) if room < span else min(room, max(width, room / (1 + heavy)))
-            )
+            # Its atoms fill the gaps between the others if they span them, and otherwise cluster around each.
+            room = (min if room < span else max)(room / (1 + heavy), min(width, room))
     return places, room
 
 

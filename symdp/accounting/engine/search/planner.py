@@ -31,6 +31,7 @@ from symdp.numeric.balls import precision
 _NATS_TOLERANCE = 0.01  # past a hundred nats, the most that can be afforded is found to this share
 _OFFSET, _COARSE_NATS = 20, 4  # the bisection is geometric only well above this; its step under a tight limit
 _ROUGH_NATS = 12  # up to here, smoothing is so quick that it is asked before the others
+_SHORT_HYPERBOLA = 200  # nodes
 _FIRST_LINES = 3  # for few steps, the third likeliest line is often much the cheapest
 _STONE_NATS = 5.0  # what a stepping stone gains,
 _STONE_SHARE = 1 / 5  # for at most this share of the price
@@ -62,6 +63,12 @@ def _smoothed(composition: Composition, need: Need, within: float) -> Proposal[R
     """A smoothing, priced with the chance that it falls short."""
     found = smoothing.propose(composition, need, within / costs.SMOOTHING_DOUBT)
     return found and replace(found, seconds=costs.SMOOTHING_DOUBT * found.seconds)
+
+
+def _least_bent(composition: Composition, need: Need) -> float:
+    """The seconds of a short hyperbola with a term for each atom. Planning one visits them all."""
+    atoms = sums.atom_counts(composition.discrete, max(-need.goal, 0), [-need.add])[0]
+    return costs.bent_sum(_SHORT_HYPERBOLA, math.ceil(atoms), 0)
 
 
 def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Recipe] | None:
@@ -96,7 +103,7 @@ def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Re
     if repays(costs.GOOD_METHOD_EACH):
         best = cheapest([best, shifted.propose(composition, need, within())])
     for method in (bent.propose, two_sided.propose):
-        if repays(costs.GOOD_METHOD_EACH):
+        if repays(costs.GOOD_METHOD_EACH) and _least_bent(composition, need) < within():
             best = cheapest([best, method(composition, need)])
     if (best and best.short) or not lacking():
         return best
