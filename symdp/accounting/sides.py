@@ -256,7 +256,9 @@ def reached(plan: Plan, query: Query, guarantee: Bounds, best: Bounds = _NOTHING
     # One record is a group too, and its own guarantee is the best aim for what it attains.
     if best.lower < _NEARLY * guarantee.upper and (single := ungrouped(plan)) != plan:
         # An aim need not be the least guarantee, whose pairs may take long to draw.
-        by_moments = not single.alone and any(step.moments() for step, _ in single.condensed())
+        by_moments = not (single.tight or single.alone) and any(
+            step.moments() for step, _ in single.condensed()
+        )
         own = (
             _by_moments(moments_of(single), query)
             if by_moments
