@@ -146,4 +146,20 @@ def test_the_excess_of_a_plan_adds_up_over_its_steps():
         compose(step.repeat(5), Gaussian(1), TruncatedGaussian(1, "0.3", 2, 2)).excess() == 5 * step.excess()
     )
     for other in (symdp.ZCDP(1), TruncatedGaussian(1, 1, 2, 1, pair="published")):
-        assert compose(step, other).excess() == math.inf
+        assert compose(step, other).excess() == other.excess() == math.inf
+
+
+def test_only_too_many_steps_are_rounded_and_only_known_rates(monkeypatch):
+    steps = [(Laplace(k), 1) for k in range(1, 140)]
+    assert schedules.condensed(steps) == steps
+    assert not any(map(schedules._rate_moves, [Laplace(1), TruncatedGaussian(1, "0.5", 9, 2)]))
+    monkeypatch.setattr(schedules, "MAX_SEPARATE", 130)
+    assert all(isinstance(step, schedules.Between) for step, _ in schedules.condensed(steps))
+    assert (
+        schedules.condensed([(symdp.DiscreteLaplace(k), 1) for k in range(1, 140)])[0][
+            0
+        ].most.noise_multiplier
+        == 1
+    )
+    capped = [(TruncatedGaussian(k, "0.5", 9, 2), 1) for k in range(1, 140)]
+    assert {step.most.sample_rate for step, _ in schedules.condensed(capped)} == {Fraction(1, 2)}

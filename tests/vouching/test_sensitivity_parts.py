@@ -1,5 +1,6 @@
 """The parts of a sensitivity's bounds, against dense matrices and every pattern."""
 
+from collections import Counter
 from fractions import Fraction
 from itertools import combinations, pairwise, product
 
@@ -11,7 +12,7 @@ from scipy.linalg import toeplitz
 from symdp import InputError
 from symdp.mechanisms.correlated import matrices, sensitivity, trees
 from symdp.mechanisms.correlated.matrices import Matrix, Numbers, Scaled
-from symdp.mechanisms.correlated.patterns import Schedule
+from symdp.mechanisms.correlated.patterns import Schedule, _best_at_price, _spliced
 
 SEEDS = pytest.mark.parametrize("seed", range(3))
 
@@ -75,6 +76,27 @@ def test_the_heaviest_pattern_among_many_ties():
         weights = draw.integers(draw.integers(3), 4, steps).tolist()
         totals = {own: sum(weights[i] for i in own) for own in [(), *every_pattern(steps, most, gap)]}
         assert totals[tuple(Schedule.of(steps, most, gap).heaviest(weights))] == max(totals.values())
+
+
+def test_patterns_that_tie_are_spliced_where_their_steps_stay_apart():
+    for few, many in (
+        ([0, 3], [0, 2, 4, 6]),
+        ([1, 4, 7], [0, 2, 4, 6, 8]),
+        ([2, 4], [0, 2, 4, 6]),
+        ([5, 7], [0, 2, 4, 6]),
+    ):
+        found = _spliced(few, many, len(few) + 1)
+        assert len(found) == len(few) + 1 and min(np.diff(found)) >= 2
+        assert min(np.diff(sorted((Counter(few + many) - Counter(found)).elements()))) >= 2
+
+
+def test_the_best_pattern_at_a_price():
+    patterns = [(), *every_pattern(5, 5, 2)]
+    for weights in product(range(3), repeat=5):
+        gains = {own: sum(2 * weights[step] - 1 for step in own) for own in patterns}
+        assert gains[tuple(_best_at_price(weights, 2, Fraction(1, 2)))] == max(gains.values())
+        gains = {own: sum(weights[step] - 1 for step in own) for own in patterns}
+        assert gains[tuple(_best_at_price(weights, 2, Fraction(1)))] == max(gains.values())
 
 
 def test_when_every_pattern_can_grow():

@@ -14,8 +14,9 @@ from symdp import GDP, ZCDP, ApproxDP, FinitePair, Gaussian, Group, Laplace, Poi
 from symdp.accounting import inner
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.solve import Bounds, Solver
+from symdp.accounting.laws.selection import Runs
 from symdp.accounting.sides import composition_of
-from symdp.mechanisms import poisson_sampled
+from symdp.mechanisms import poisson_sampled, repeat_and_select
 from symdp.mechanisms.base import Aim
 from symdp.numeric.balls import ball, precision
 
@@ -60,12 +61,14 @@ def test_the_guarantee_of_a_sample(add):
         assert step.guarantee("delta", Fraction(epsilon), add, 9) == pytest.approx(truth)
         assert truth >= curve(MIXED, Q, epsilon, add) - 1e-12
     assert step.guarantee("epsilon", Fraction(truth), add, 9) == pytest.approx(0.2)
+    assert step.guarantee("delta", Fraction(1), add, 9) == pytest.approx(delta_of(0.3 * p + 0.7 * q, q, 1))
     assert step.guarantee("epsilon", Fraction(1, 2), add, 9) == step.guarantee("delta", math.inf, add, 9) == 0
     assert PoissonSampled(Gaussian(1), "0.3").guarantee("epsilon", Fraction(0), add, 9) == math.inf
 
 
 def test_the_ends_of_a_sample_are_rounded_to_the_safe_side():
     step = PoissonSampled(ApproxDP(1), "0.3")
+    assert step.guarantee("epsilon", Fraction(0), False, 9) < 0.42
     with precision(2000):
         rate = arb(3) / 10
         assert ball(step.guarantee("epsilon", Fraction(0), False, 9)) > (1 - rate + rate * arb(1).exp()).log()
@@ -102,6 +105,11 @@ def test_samples_that_are_known_exactly():
     assert [
         PoissonSampled(own, "0.3").tight_alone for own in (GDP(1).repeat(2), ZCDP(1), ZCDP(1).repeat(2))
     ] == [True, True, False]
+
+
+def test_a_sample_of_sampled_steps_is_not_called_tight():
+    assert not PoissonSampled(Gaussian(1, "0.5").repeat(2), "0.3").tight
+    assert not Group(PoissonSampled([GDP(1), symdp.ShuffledGaussian(5, 2)], "0.3"), 2).tight
 
 
 def test_a_sample_of_a_bound_attains_the_sampled_gaussian_and_bounds_its_divergences():
@@ -156,10 +164,25 @@ def test_the_best_tests_of_a_gaussian_are_allowed_and_nearly_best(add, blur, mon
     assert inner.best_tests(composition_of(TABLE), [Fraction(3)], add) == [inner.NO_TEST] or blur
 
 
+@pytest.mark.parametrize("blur", [0, Fraction(1, 10**9)])
+def test_a_best_test_takes_the_safe_end_of_each_interval(blur, monkeypatch):
+    """Between two corners the curve is straight, so the chords leave no room for an end that is not safe."""
+
+    def deltas(solver, points):
+        truths = {x: Fraction(0.3 - 0.05 * math.exp(x)) for x in points}
+        return {x: Bounds(y - blur * (x != 1), y + blur * (x == 1), "") for x, y in truths.items()}
+
+    monkeypatch.setattr(inner.many, "deltas", deltas)
+    monkeypatch.setattr(inner, "_BITS", 40)
+    ((p, q),) = inner.best_tests(composition_of(TABLE), [Fraction(1)], False)
+    assert 0.299 < p < 0.3 and 0.05 < q < 0.051
+
+
 def test_a_test_is_rounded_to_a_worse_one():
     p, q = inner._rounded(arb("0.5 +/- 0.01"), arb("0.2 +/- 0.01"))
     assert 0.489 < p < Fraction("0.49") and Fraction("0.21") < q < 0.211
-    p, q = inner._rounded(arb(2) / 3, arb(1) / 3)
+    with precision(200):
+        p, q = inner._rounded(arb(2) / 3, arb(1) / 3)
     assert p < Fraction(2, 3) and q > Fraction(1, 3)
     assert inner._rounded(arb(0.2), arb(0.5)) == inner._rounded(arb(0, 1), arb(1, 1)) == inner.NO_TEST
 
@@ -258,9 +281,67 @@ def test_selections_that_select_nothing():
     )
     assert RepeatAndSelect(TABLE.repeat(0), 3, 0).tight and RepeatAndSelect(GDP(0), 3, 0).law() is None
     assert not RepeatAndSelect(TABLE, 1, "inf").tight and not RepeatAndSelect(ZCDP(1), 1, 0).tight
-    assert RepeatAndSelect(FinitePair([1, 0], ["0.5", "0.5"]), 3, 0).moments() is None
+    for pair in permutations([[1, 0], ["0.5", "0.5"]]):
+        assert RepeatAndSelect(FinitePair(*pair), 3, 0).moments() is None
     assert Group(RepeatAndSelect(TABLE, 3, 1), 2).stands_for() == RepeatAndSelect(
         TABLE.grouped(2), 3, 1
     ).repeat(1)
     with pytest.raises(symdp.InputError, match="out of range"):
         RepeatAndSelect(TABLE, "0.5", 0)
+
+
+def test_an_inner_plan_gives_the_upper_end_of_each_answer(monkeypatch):
+    wide, own = Bounds(Fraction(1, 10), Fraction(2, 10), ""), inner.Inner(TABLE.repeat(1))
+    monkeypatch.setattr(inner.sides, "proved", lambda *_: wide)
+    monkeypatch.setattr(inner.many, "deltas", lambda _, points: dict.fromkeys(points, wide))
+    monkeypatch.setattr(Solver, "delta", lambda *_: wide)
+    assert own.proved("delta", Fraction(1), False, 3) == own.deltas([Fraction(1)], False)[0] == wide.upper
+    assert {delta for _, delta in own.balance(arb(2), False)} == {wide.upper}
+
+
+def drawn_from(module, draw, monkeypatch):
+    """The function whose values a pair is drawn above, and the points at which it asks the inner plan."""
+    asked = []
+
+    def deltas(self, points, add):
+        asked.extend(points)
+        return [Fraction(1, 7)] * len(points)
+
+    monkeypatch.setattr(inner.Inner, "deltas", deltas)
+    monkeypatch.setattr(module, "dominating", lambda function, *_: function)
+    return draw(), asked
+
+
+def test_a_drawn_pair_rounds_each_point_to_the_safe_side(monkeypatch):
+    step = PoissonSampled(TABLE, "0.3")
+    deltas, asked = drawn_from(
+        poisson_sampled, lambda: poisson_sampled._drawn_pair.__wrapped__(step), monkeypatch
+    )
+    assert Fraction(deltas([Fraction(1, 10)], False)[0]) > Fraction(3, 70)
+    with precision(2000):
+        assert 7 + 3 * ball(asked[0]).exp() < 10 * (arb(1) / 10).exp()
+    selection = repeat_and_select._Selection(inner.Inner(TABLE.repeat(1)), Runs(Fraction(3), Fraction(1)))
+    deltas, asked = drawn_from(repeat_and_select, lambda: selection.pair, monkeypatch)
+    assert min(
+        map(Fraction, deltas([Fraction(0), selection.shift(False) + Fraction(1, 2)], False))
+    ) > Fraction(3, 7)
+    assert asked == [0, Fraction(1, 2)]
+
+
+@pytest.mark.parametrize("t", [3, 7, 11])
+def test_a_poisson_selection_asks_at_an_epsilon_that_is_rounded_down(t, monkeypatch):
+    selection, asked = (
+        repeat_and_select._Selection(inner.Inner(TABLE.repeat(1)), Runs(Fraction(3), math.inf)),
+        [],
+    )
+    vars(selection)["_corners"] = [Fraction(1)] * 2
+    monkeypatch.setattr(repeat_and_select, "_inner_delta", lambda _, epsilon, add: asked.append(epsilon) or 0)
+    for bits in (10, 200):
+        with precision(bits):
+            selection.bound(Fraction(t), 5)
+    with precision(400):
+        assert all(ball(epsilon).expm1() * t < 1 for epsilon in asked) and len(asked) == 2
+
+
+def test_a_selection_with_a_mean_of_two_runs_still_shifts_the_loss():
+    assert RepeatAndSelect(TABLE, 2, 1).guarantee("epsilon", Fraction(0), False, 6) > math.log(6) + 0.1
