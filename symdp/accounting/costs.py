@@ -48,6 +48,7 @@ _EXPONENTIAL, _LOGARITHM, _MIXED = 1.5, 1.6, 1.3
 
 # The work of the exact sums, counted in products.
 EVALUATIONS = 12  # of a curve, while epsilon is searched
+SHIFTED_EVALUATIONS = 7  # a shifted curve is mostly built for a narrow window
 TABLE_LOOKUP = 12
 NORMAL_CURVE = 80  # two error functions
 THRESHOLD_CURVE = 1500  # Newton's method for a threshold

@@ -31,7 +31,7 @@ def _inner(rest: Composition, need: Need, near: int, within: float) -> Proposal[
     """The cheapest curve of the other steps, with the price of its values at the atoms that are ``near``."""
 
     def with_values(proposal: Proposal[Recipe], each: float) -> Proposal[Recipe]:
-        return replace(proposal, seconds=proposal.seconds + costs.EVALUATIONS * near * each)
+        return replace(proposal, seconds=proposal.seconds + costs.SHIFTED_EVALUATIONS * near * each)
 
     best = None
     if line := vertical.propose(rest, need, _LINES_TRIED):
@@ -85,7 +85,7 @@ def propose(composition: Composition, need: Need, within: float = math.inf) -> P
         log_mass = float(log_sum_exp(np.array([rough_log(mass) for _, mass in points])))
         # A wide window has more atoms near it than any one of its points has.
         near = len(points) * reach / (reach + float(need.high - need.low))
-    if costs.EVALUATIONS * near * costs.line_value(0) > within:
+    if costs.SHIFTED_EVALUATIONS * near * costs.line_value(0) > within:
         return None
     own = Need(need.add, low, high, 0.0, min(need.goal - 1 - log_mass, -1))
     if (inner := _inner(rest, own, math.ceil(near), within)) is None:
