@@ -35,7 +35,7 @@ _ENVELOPE = 0.01  # the proof of one envelope, or of one split
 _LINE_VALUE = 0.6e-4  # the errors and poles of a line at one threshold
 _DIP_TABLES = 0.005  # of one law in a comb
 _SCANNED_TOOTH, _SCANNED_NODE = 3e-8, 5e-9  # one law's dip at one tooth, and at one node, in numpy
-_BLOCK_NODES = 4  # what the start of a block costs
+_BLOCK_NODES = 12  # what the start of a block costs
 FADED_NODE = 4e-6  # its weight in a taper
 _VISITED_ATOM = 15e-6  # its distance from the threshold, and its damping
 _PIECE_BOUNDS = 0.015  # the same for one piece
@@ -152,9 +152,9 @@ def comb(recurring: int, envelopes: int) -> float:
     return recurring * _DIP_TABLES + envelopes * _ENVELOPE
 
 
-def in_blocks(nodes: int, length: int) -> float:
-    """How many nodes in a row take as long as these do in blocks, each of which starts with exponentials."""
-    return nodes * (1 + _BLOCK_NODES / length)
+def in_blocks(nodes: float, length: int) -> float:
+    """How many more nodes in a row a law could evaluate, in the time that it takes to start these blocks."""
+    return nodes * _BLOCK_NODES / length
 
 
 def crowds(products: float, visited: int, splits: int) -> float:

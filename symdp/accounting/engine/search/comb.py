@@ -159,6 +159,20 @@ def scan_seconds(ruler: Scan, last: int) -> float:
     return costs.scan(last, ruler.teeth.length * (ruler.teeth.lead is None), len(ruler.recurrences))
 
 
+def start_seconds(ruler: Scan, line: Line, nodes: int) -> float:
+    """How long the laws take to start the blocks of this many nodes."""
+    counts = nodes + costs.in_blocks(nodes, ruler.teeth.length), nodes
+    more, plain = (
+        sum(
+            law.line_cost(line.t, line.height, count, line.nats, line.bits)
+            for law, _ in ruler.composition.laws
+            if law.skips_nodes
+        )
+        for count in counts
+    )
+    return more - plain if plain < math.inf else plain
+
+
 def heavy_teeth(
     ruler: Scan, fading: Callable[[int], float], last: int, share: float, within: float
 ) -> Integers | None:
@@ -217,11 +231,11 @@ def _on_line(ruler: Scan, within: float, scan: float) -> Proposal[Comb] | None:
     fading.choose(last)
     if (summed := heavy_teeth(ruler, fading, last, _SCAN_SHARE, within)) is None:
         return None
-    nodes = costs.in_blocks(2 * teeth.half * (len(summed) + 1), teeth.length)
+    nodes = 2 * teeth.half * (len(summed) + 1)
     whole = replace(line, nodes=int(float(ruler.pitch) * summed.max(initial=0)) + 2 * teeth.half)
     comb = Comb(line, teeth, frozenset(summed.tolist()), last, tuple(fading.chosen))
     more = scan_seconds(ruler, last) + costs.comb(len(ruler.recurrences), fading.proofs)
-    return vertical.priced(ruler.composition, comb, whole, nodes, more)
+    return vertical.priced(ruler.composition, comb, whole, nodes, more + start_seconds(ruler, whole, nodes))
 
 
 def propose(

@@ -186,40 +186,33 @@ class _Planner:
             if nodes <= vertical.MOST_NODES
         )
 
-    def _with_teeth(self, taper: Taper, within: float) -> Iterator[tuple[Taper, float, float]]:
-        """The taper with each kind of teeth, the nodes that it is priced for, and the seconds of its scan."""
-        kinds, nodes = [], float(taper.stop)
+    def _with_teeth(self, taper: Taper, within: float) -> Iterator[tuple[Taper, int, float]]:
+        """The taper with each kind of teeth, the nodes that it sums, and the seconds that the teeth add."""
+        kinds, nodes, whole = [], taper.stop, replace(taper.line, nodes=taper.stop)
         yield taper, nodes, 0.0
         if self.teeth:
             stretch = taper.line.period / self.line.period
             teeth = Teeth.covering(self.teeth[0].lead, math.ceil(2 * stretch * self.teeth[0].half))
             kinds = [teeth] * (stretch * self.teeth[1] > 3 * teeth.half + 3)
         for teeth in kinds + [comb.MESH] * (self.atom_laws > len(kinds)):
-            if teeth.lead is None and nodes < _LEAST_MESH:
-                return
-            ruler = Scan.of(self.composition, taper.line, teeth)
-            if teeth.lead is None and not comb.worth_a_mesh(ruler):
+            led, ruler = teeth.lead is not None, Scan.of(self.composition, taper.line, teeth)
+            if not (led or (nodes > _LEAST_MESH and comb.worth_a_mesh(ruler))):
                 return
             last = last_tooth(ruler, taper.stop)
-            nodes, scan = min(nodes, 2 * teeth.half * (last + 1)), comb.scan_seconds(ruler, last)
-            if teeth.lead is not None:
-                yield (
-                    replace(taper, teeth=teeth),
-                    costs.in_blocks(2 * teeth.half * (last + 1), teeth.length),
-                    0.0,
-                )
+            if led:
+                nodes = 2 * teeth.half * (last + 1)
+                yield replace(taper, teeth=teeth), nodes, comb.start_seconds(ruler, whole, nodes)
+            scan = comb.scan_seconds(ruler, last)
             quick = last <= MOST_TEETH and scan < max(costs.SCAN_SHARE * within, costs.QUICK_SCAN)
-            if quick and nodes > _LEAST_SCANNED and len(ruler.recurrences) > (teeth.lead is not None):
+            if quick and nodes > _LEAST_SCANNED and len(ruler.recurrences) > led:
                 others = sum(own for place, own in enumerate(self._logs) if place not in ruler.recurrences)
                 summed = comb.heavy_teeth(ruler, partial(_level, others), last, _SKIPPED_SHARE, within)
                 if summed is not None:
                     nodes = 2 * teeth.half * (len(summed) + 1)
-                    sparse = replace(taper, teeth=teeth, summed=frozenset(summed.tolist()))
-                    yield (
-                        sparse,
-                        costs.in_blocks(nodes, teeth.length),
-                        scan + costs.comb(len(ruler.recurrences), 0),
+                    more = (
+                        scan + costs.comb(len(ruler.recurrences), 0) + comb.start_seconds(ruler, whole, nodes)
                     )
+                    yield replace(taper, teeth=teeth, summed=frozenset(summed.tolist())), nodes, more
 
     def _damping_height(self, splits: dict[int, Split], nats: float) -> float:
         """The height after which every far part is negligible. Each falls exponentially with it."""
