@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-import numpy as np
 from flint import arb, ctx
 
 from symdp.accounting.laws.base import Law, Real
@@ -62,13 +61,6 @@ class Dots(FiniteLattice):
 
     def indices(self, nats: float, t: float = 0.0) -> range:
         return range(self.corners[-1][0] - self.corners[0][0] + 1)
-
-    def index_spread(self) -> float:
-        losses, log_masses = self.table
-        weights = np.exp(log_masses - log_masses.max())
-        variance = np.average((losses - np.average(losses, weights=weights)) ** 2, weights=weights)
-        # A rare large loss lengthens a sum more than its share of the variance says.
-        return float(np.sqrt(variance)) / float(self.unit) + len(self.indices(0)) / 200
 
     @cached_property
     def _masses(self) -> dict[int, list[arb]]:

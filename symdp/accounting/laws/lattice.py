@@ -1,6 +1,5 @@
 """Losses that take equally spaced values."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from operator import mul
 
-import numpy as np
 from flint import arb, fmpz_poly
 
 from symdp.accounting.laws.base import Law, Real, Recurrence, add_reals, as_ball
@@ -50,9 +48,9 @@ class Lattice(Discrete):
             for k, mass in zip(indices, masses, strict=True)
         ]
 
-    @abstractmethod
     def index_spread(self) -> float:
-        """About the standard deviation of k."""
+        """About the standard deviation of k, or more."""
+        return len(self.indices(1.0)) / 2
 
 
 def rounded_down(masses: Sequence[arb], bits: int) -> fmpz_poly:
@@ -122,11 +120,6 @@ class FiniteLattice(Lattice, Finite):
 
     def masses(self, indices: range) -> list[arb]:
         return self.all_masses()[indices.start : indices.stop]
-
-    def index_spread(self) -> float:
-        log_masses = self.table[1]
-        shares, k = np.exp(log_masses - log_masses.max()), np.arange(len(log_masses))
-        return math.sqrt(np.average((k - np.average(k, weights=shares)) ** 2, weights=shares))
 
     def recurrence(self, t: float, nats: float) -> Recurrence:
         return Recurrence(self.spacing(), lattice_modulus(self.tilted_masses(self.indices(nats), t)))
