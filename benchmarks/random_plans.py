@@ -1,14 +1,18 @@
 """Seeded random plans of every kind of mechanism, run through ``symdp.sweep`` and checked for consistency.
 
-python benchmarks/random_plans.py FOLDER [PLANS [FIRST]]
+python benchmarks/random_plans.py FOLDER [--plans 10000] [--first 0] [--limit 10] [--jobs 2]
 
-FOLDER keeps a journal for each plan, so the same command resumes. Ctrl-C prints the figures so far.
+FOLDER keeps a journal and an outcome for each plan, so the same command resumes. With a higher limit, it
+tries the stopped rows again. Empty it when the code has changed. Ctrl-C prints the figures so far.
 Plan n is ``random_case(n)``, whatever else is run. The exit status is 1 after an error or a broken invariant.
 """
 
 from harness import capped  # isort: skip
 
+import argparse
+import gc
 import importlib
+import json
 import math
 import pkgutil
 import random
@@ -16,10 +20,12 @@ import statistics
 import sys
 import traceback
 from collections import Counter
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from fractions import Fraction
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 from accounting_mixed import DIGITS, QUICK_UNITS, log_uniform, noise_kinds, unit
@@ -30,6 +36,7 @@ from symdp.mechanisms.base import RELATIONS
 CHECK_DIGITS = 6  # of the rows that check the first: a second precision, and cheaper
 LIMIT_UNITS = 10  # for one row
 STOPPED = "TimeoutError"
+REFUSED = "no bound for a group"  # symdp finds this out only when it is asked, not when the plan is built
 
 
 def other_kinds(rng, relation):
@@ -176,6 +183,7 @@ class Outcome:
     digits: int = 0
     tight: bool = False
     rows: int = 0
+    refused: bool = False
     stopped: list = field(default_factory=list)
     errors: list = field(default_factory=list)
     broken: list = field(default_factory=list)
@@ -193,6 +201,8 @@ def examine(plan, delta, **options):
         for row in swept.rows:
             if row.error and row.error.startswith(STOPPED):
                 outcome.stopped.append(row.setting["label"])
+            elif row.error and row.error.startswith(REFUSED):
+                outcome.refused = True
             elif row.error:
                 outcome.errors.append(f"{row.setting['label']}: {row.error}")
         return [row for row in swept.rows if row.result is not None]
@@ -206,44 +216,62 @@ def examine(plan, delta, **options):
     return outcome
 
 
+def outcome_of(folder, limit, seconds, number):
+    """What becomes of a plan whose rows may take ``limit`` units, which are so many ``seconds``."""
+    kept = folder / f"{number}.json"
+    if kept.exists():
+        tried, known = json.loads(kept.read_text())
+        if tried >= limit or not known["stopped"]:
+            return Outcome(**known)
+    plan, delta, _ = random_case(number)
+    outcome = examine(plan, delta, executor=Capped(seconds), journal=kept.with_suffix(".jsonl"))
+    kept.write_text(json.dumps([limit, asdict(outcome)]))
+    return outcome
+
+
 def report(outcomes, one):
-    full = [own for own in outcomes if own.digits >= DIGITS]
+    asked = [own for own in outcomes if not own.refused]
+    full = [own for own in asked if own.digits >= DIGITS]
     counts = {
         "plans": len(outcomes),
-        "tight": sum(own.tight for own in outcomes),
-        "with an error": sum(bool(own.errors) for own in outcomes),
-        "with a broken invariant": sum(bool(own.broken) for own in outcomes),
+        "refused, since no bound is known": len(outcomes) - len(asked),
+        "tight": sum(own.tight for own in asked),
+        "with an error": sum(bool(own.errors) for own in asked),
+        "with a broken invariant": sum(bool(own.broken) for own in asked),
         f"{DIGITS} digits": len(full),
         f"{DIGITS} digits within {QUICK_UNITS} units": sum(own.seconds <= QUICK_UNITS * one for own in full),
-        "rows": sum(own.rows for own in outcomes),
-        "rows stopped": dict(Counter(label for own in outcomes for label in own.stopped)),
-        "median units": f"{statistics.median(own.seconds for own in outcomes) / one:.2f}",
+        "fewer digits": sum(own.digits < DIGITS and own.seconds < math.inf for own in asked),
+        "rows": sum(own.rows for own in asked),
+        "rows stopped": dict(Counter(label for own in asked for label in own.stopped)),
+        "median units": f"{statistics.median(own.seconds for own in asked) / one:.2f}",
     }
     print(*(f"{name}: {count}" for name, count in counts.items()), sep="\n")
 
 
-def main(folder, count=10_000, first=0):
-    one, outcomes, seen = unit(), [], Counter()
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--plans", type=int, default=10_000)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--limit", type=float, default=LIMIT_UNITS, help="units after which a row is stopped")
+    parser.add_argument("--jobs", type=int, help="processes (default: one a core)")
+    options, one, outcomes, seen = parser.parse_args(), unit(), [], Counter()
     # Imports are not to be timed, and every child would repeat them.
     for package in ("accounting", "mechanisms", "numeric"):
         for module in pkgutil.walk_packages([f"{symdp.__path__[0]}/{package}"], f"symdp.{package}."):
             importlib.import_module(module.name)
-    executor = Capped(math.ceil(LIMIT_UNITS * one))
-    print(f"one unit is {one:.2f} s; a row is stopped after {executor.seconds} s", flush=True)
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    with suppress(KeyboardInterrupt):
-        for number in range(int(first), int(first) + int(count)):
+    gc.freeze()
+    seconds, numbers = math.ceil(options.limit * one), range(options.first, options.first + options.plans)
+    print(f"one unit is {one:.2f} s; a row is stopped after {seconds} s", flush=True)
+    options.folder.mkdir(parents=True, exist_ok=True)
+    with suppress(KeyboardInterrupt), ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
+        found = pool.map(partial(outcome_of, options.folder, options.limit, seconds), numbers)
+        for number, own in zip(numbers, found, strict=True):
             plan, delta, refusals = random_case(number)
-            own = examine(plan, delta, executor=executor, journal=Path(folder, f"{number}.jsonl"))
             outcomes.append(own)
             seen.update([plan.relation, *{step.kind for step, _ in plan.steps}, *refusals])
-            if (
-                own.errors
-                or own.broken
-                or own.stopped
-                or own.digits < DIGITS
-                or own.seconds > QUICK_UNITS * one
-            ):
+            poor = own.digits < DIGITS or own.seconds > QUICK_UNITS * one
+            if own.errors or own.broken or own.stopped or (poor and not own.refused):
                 print(f"plan {number}: {plan}, delta {delta}\n    {own}", flush=True)
     print(*(f"{times:6} {name}" for name, times in seen.most_common()), sep="\n")
     if outcomes:
@@ -252,4 +280,4 @@ def main(folder, count=10_000, first=0):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())
