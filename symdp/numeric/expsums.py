@@ -7,11 +7,12 @@ multiplies in a long chain: every power is reached in a logarithmic number of pr
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from operator import add, mul
 
 from flint import acb, acb_mat, arb, ctx
 
+_BASE = 32  # of the digits of a block's start: their tables cost as much as a few rows of exponentials
 _BALL_BYTES = 250  # a complex ball as a Python object and in a matrix, without its mantissas
 _BYTES_PER_BLOCK = 30_000_000  # the matrices of one product
 _LEAST_BLOCK = 64  # terms; their matrices stay in the cache, which is quickest
@@ -90,6 +91,29 @@ def power_sums(weights: Sequence[acb], ratios: Sequence[acb], count: int) -> lis
     return [sum(weights, acb(0)), *total]
 
 
+def _by_digits(
+    weights: Sequence[acb], rates: Sequence[acb], starts: Sequence[int]
+) -> Iterator[Sequence[acb]]:
+    """The rows weights[j] * exp(start rates[j]), from a table of powers for each digit of the start.
+
+    Neighbouring starts share their leading digits, and so most of their products.
+    """
+    units = [1]
+    while _BASE * units[0] <= max(starts):
+        units.insert(0, _BASE * units[0])
+    tables = [
+        _power_rows([acb(1)] * len(rates), [(rate * unit).exp() for rate in rates], _BASE) for unit in units
+    ]
+    known: list[tuple[int, Sequence[acb]]] = [(-1, weights)] * len(units)
+    for start in starts:
+        row = weights
+        for place, (unit, table) in enumerate(zip(units, tables, strict=True)):
+            if known[place][0] != (leading := start // unit):
+                known[place] = leading, list(map(mul, row, table[leading % _BASE]))
+            row = known[place][1]
+        yield row
+
+
 def exponential_sums(weights: Sequence[acb], rates: Sequence[acb], blocks: Blocks) -> list[acb]:
     """The sums over j of weights[j] * exp(k rates[j]), for each k of the blocks."""
     if not weights:
@@ -105,8 +129,11 @@ def exponential_sums(weights: Sequence[acb], rates: Sequence[acb], blocks: Block
         return power_sums(at(blocks.starts[0]), ratios, len(blocks))
     babies = acb_mat(_power_rows([acb(1)] * len(ratios), ratios, blocks.length)).transpose()
     rows, sums = max(1, _BYTES_PER_BLOCK // (len(weights) * (_BALL_BYTES + ctx.prec // 2))), []
-    for first in range(0, len(blocks.starts), rows):
-        sums += (acb_mat([at(start) for start in blocks.starts[first : first + rows]]) * babies).entries()
+    # The tables of digits pay only for many blocks, and must fit in memory.
+    tabled = min(len(blocks.starts), rows) > 2 * _BASE
+    firsts = _by_digits(weights, rates, blocks.starts) if tabled else map(at, blocks.starts)
+    while part := list(islice(firsts, rows)):
+        sums += (acb_mat(part) * babies).entries()
     return sums
 
 

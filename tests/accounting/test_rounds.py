@@ -9,6 +9,7 @@ import pytest
 from flint import arb
 
 from symdp import ApproxDP, Gaussian, delta, epsilon
+from symdp.accounting import costs
 from symdp.accounting.engine.bracket import EpsilonBracket, Prover
 from symdp.accounting.engine.methods.chernoff import Tilt
 from symdp.accounting.engine.methods.vertical import Line
@@ -192,3 +193,13 @@ def test_a_long_mass_at_infinity_is_added_as_a_ball():
     lower, upper = prover.with_escape(arb(0), 64)
     assert lower < 1 - (1 - F("1e-20")) ** 100 < upper < lower * (1 + F("1e-30"))
     assert lower.denominator.bit_length() < 1000
+
+
+def test_a_dear_delta_is_first_looked_at_roughly(monkeypatch, built):
+    exact = delta(SGD, 1, digits=12, direction="remove")
+    monkeypatch.setattr(costs, "WORTH_PLANNING", 0.0)
+    monkeypatch.setattr(planner, "first_look", lambda *_: None)
+    found = delta(SGD, 1, digits=12, direction="remove")
+    assert found.digits >= 12 and found.overlaps(exact)
+    blind, rough, last = (recipe.nats for _, recipe in built)
+    assert rough < last < blind

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from symdp.accounting import costs
 from symdp.accounting.engine.bracket import (
     DeltaBracket,
     real_ends,
@@ -22,6 +23,7 @@ from symdp.numeric.exact import MAX_EXPONENT, Extended
 _CHERNOFF_EXCESS = 4  # nats by which the Chernoff bound usually exceeds delta
 _COMPARISON_NATS = 6.0  # a look that need only show delta to be below a given value
 _MOST_BLIND_NATS = 90.0  # while the level is a guess, more accuracy is likely to be wasted
+_DEAR_NATS = 1.2  # of the digits' margin, given up where each nat is dear and the level is known
 _KNOWN_RATIO = 100  # ends within this ratio tell the level
 _NEAR_NATS = 5  # a level this near the last one would get the same curve
 _CHEAP_SHARE = 1 / 20  # of the limit on work, for each step down to a delta far below its guess
@@ -55,7 +57,10 @@ def _rounds(search: Search, bracket: DeltaBracket, enough: Extended, likely: boo
     level = max(guess, floor, log_of(enough))
     nats = _COMPARISON_NATS if enough and likely else min(search.nats + _CHERNOFF_EXCESS, _MOST_BLIND_NATS)
     need = search.for_both(Need(search.add, epsilon, epsilon, level, level - nats))
-    if search.slack and nats > ROUGH_NATS + _CHERNOFF_EXCESS:
+    # The first look has nats to spare for a poor guess. Where each is dear, a rough look is cheaper.
+    blind = nats > ROUGH_NATS + _CHERNOFF_EXCESS
+    dear = blind and level == guess and not search.slack and _dear(search, need)
+    if dear or (blind and search.slack):
         whole, need = need, replace(need, goal=level - ROUGH_NATS - _CHERNOFF_EXCESS)
         search.look_at_once(whole)
         final = search.meet(need, whole)
@@ -73,7 +78,7 @@ def _rounds(search: Search, bracket: DeltaBracket, enough: Extended, likely: boo
             if final and level - known < _NEAR_NATS and nats > _COMPARISON_NATS:
                 return
             # At the level that was expected, the curve fell short of its goal, and must aim lower.
-            wanted = search.nats - search.spared_nats(best.lower, best.upper)
+            wanted = search.nats - search.spared_nats(best.lower, best.upper) - dear * _DEAR_NATS
             nats = max(wanted, nats + ROUGH_NATS if abs(level - known) < 1 else 0)
             need = replace(need, level=known, goal=known - nats)
             final = search.meet(need)
@@ -87,6 +92,11 @@ def _rounds(search: Search, bracket: DeltaBracket, enough: Extended, likely: boo
         if deeper is None:
             return
         need, final = deeper, False
+
+
+def _dear(search: Search, need: Need) -> bool:
+    proposal = planner.propose(search.composition, need, search.limit)
+    return proposal is None or proposal.seconds > costs.WORTH_PLANNING
 
 
 def _deeper(search: Search, bracket: DeltaBracket, need: Need, floor: float) -> Need | None:
