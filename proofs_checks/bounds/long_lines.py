@@ -6,7 +6,7 @@ from sympy import I, Rational, Symbol, cos, exp, log, pi, sin, sqrt
 from proofs_checks.bounds.tracing import Fake, traced
 from proofs_checks.theorems import CALCULUS, CAUCHY, FUBINI, INTEGRAL_TEST, POISSON, TRIANGLE
 from symdp.accounting.engine.methods import comb, taper, vertical
-from symdp.accounting.laws import discrete_normal, lattice, listed, ratio_split
+from symdp.accounting.laws import discrete, discrete_normal, lattice, listed, ratio_split
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.claims import AllOf, Altered, Check, Identity, Inequality, Lazy, claim
 
@@ -73,6 +73,19 @@ def lattice_dip(square: sympy.Expr) -> Check:
     uncounted = 2 * d * (a * (1 - cos(x)) + b * (1 - cos(x - phi)))
     inner = square.replace(sympy.Max, lambda *values: sum(values))
     return Identity(sympy.expand_trig(inner - uncounted), true)
+
+
+@claim(
+    "accounting.bound.pair-factors",
+    says="What pairs of vectors take off the squared modulus of a sum is at least what their factors do.",
+    formula=r"1 - 2 \sum_j a_j (1 - \cos\theta_j) \le \prod_j e^{-2 a_j (1 - \cos\theta_j)}",
+    source="ours",
+    subject=Lazy(lambda: traced(discrete.pair_factor, a, phi)),
+    mutations={"squared": Altered(lambda factor: factor**2)},
+)
+def pair_factors(factor: sympy.Expr) -> Check:
+    # The exponents add up, so one sum of losses stands for any number of pairs.
+    return AllOf(Identity(_log(factor**2), -2 * a * (1 - cos(phi))), Inequality(1 - x, exp(-x)))
 
 
 @claim(

@@ -81,14 +81,29 @@ def test_a_tilt_moves_the_listed_noise():
     assert abs(float(total.log()) - 9 / 4 * 7 * 8 / 2) < 1e-12
 
 
-def test_the_two_heaviest_atoms_of_any_law_recur():
+def test_each_pair_of_heavy_atoms_lowers_the_modulus():
     law = pair_law(*([Fraction(own, 20) for own in row] for row in ((1, 9, 8, 2), (5, 2, 12, 1))))
     recurrence = law.recurrence(0.5, 10.0)
-    assert abs(float(recurrence.spacing) - math.log(4.5 * 1.5)) < 1e-14
-    values = law.mgf_line(0.5, 0.13 / recurrence.spacing, 3000, 25.0)
-    bounds = [recurrence.modulus(arb(abs(math.remainder(0.13 * k, 2 * math.pi))), 1.0) for k in range(3000)]
-    shares = [float(abs(value) / bound) for value, bound in zip(values, bounds, strict=True)]
-    assert max(shares[10:]) > 0.95 and max(shares) < 1 + 1e-12
+    assert abs(float(recurrence.spacing) - math.log(4.5 * 1.5)) < 1e-14 and len(recurrence.factors) == 5
+    for k, value in enumerate(law.mgf_line(0.5, arb(0.37), 300, 25.0)):
+        first, *others = (
+            float(own.modulus(arb(abs(math.remainder(0.37 * k * float(own.spacing), 2 * math.pi))), 1.0))
+            for own in (recurrence, *recurrence.factors)
+        )
+        # The factors give exp(-x/2) where the truth is sqrt(1 - x).
+        lost = 1 - (float(abs(value)) / float(law.mgf_bound(0.5, 25.0))) ** 2
+        assert abs(first * math.prod(others) / float(law.mgf_bound(0.5, 25.0)) - math.exp(-lost / 2)) < 1e-12
+
+
+@pytest.mark.parametrize("teeth", [comb.Teeth(None, 1, 4), comb.Teeth(0, 1, 12)], ids=["mesh", "led"])
+def test_a_scan_counts_every_pair(teeth):
+    law = pair_law(*([Fraction(own, 20) for own in row] for row in ((9, 7, 4), (10, 5, 5))))
+    scan, numbers = comb.Scan.of(Composition([(law, 3000)]), LINE, teeth), range(1, 200)
+    values = law.mgf_blocks(0.5, 2 * arb.pi() / LINE.period, scan.blocks(numbers), 25.0)
+    size, dips = teeth.length, scan.dips(numbers) / comb.DIP_UNIT
+    sums = [sum(abs(own) ** 3000 for own in values[k * size : (k + 1) * size]) for k in numbers]
+    assert all(own < scan.tooth(1) * arb(-dip).exp() for own, dip in zip(sums, dips, strict=True))
+    assert dips.max() > 10
 
 
 def assert_meets(search, other, plan, add, epsilon, nats):

@@ -3,6 +3,9 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 from flint import acb, arb
@@ -14,6 +17,7 @@ from symdp.numeric.cells import Floats, log_sum_exp, rough_log
 from symdp.numeric.expsums import Blocks, exponential_sums
 from symdp.numeric.turns import cached_property
 
+_PAIRED_ATOMS = 4  # each pair of them is scanned like a law of its own
 _TABLE_BITS = 256  # enough that a small loss, found as a difference, still fills a float
 
 
@@ -21,6 +25,25 @@ def dip(mass: arb, pairs: arb, angle: arb) -> arb:
     """Bound the modulus of a sum of vectors whose lengths add up to ``mass``, given that some pairs of them
     are at least ``angle`` <= pi apart. ``pairs`` is the sum of the products of their lengths."""
     return (mass * mass - 2 * pairs * (1 - angle.cos())).nonnegative_part().sqrt()
+
+
+def pair_factor(share: arb, angle: arb) -> arb:
+    """What two vectors that are at least ``angle`` <= pi apart leave of the modulus of a sum.
+
+    ``share`` is the product of their shares of all the lengths. The factors of different pairs multiply.
+    """
+    return (-share * (1 - angle.cos())).exp()
+
+
+def _pair_modulus(peak: arb, share: arb, angle: arb, height: float) -> arb:
+    return peak * pair_factor(share, angle)
+
+
+@dataclass(frozen=True)
+class Factored(Recurrence):
+    """|M| is also at most this modulus times those of the ``factors``, each at its own angle."""
+
+    factors: tuple[Recurrence, ...] = ()
 
 
 class Discrete(Skipping):
@@ -59,16 +82,17 @@ class Finite(Discrete):
         return log_sum_exp(np.outer(t, losses) + log_masses)
 
     def recurrence(self, t: float, nats: float) -> Recurrence | None:
-        """The two heaviest atoms recur, and all the others count in full."""
+        """That of the two heaviest atoms, with a factor for each other pair of the heaviest few."""
         losses, log_masses = self.table
         atoms = [(as_ball(loss), mass * (t * as_ball(loss)).exp()) for loss, mass in self.atoms()]
-        if len(atoms) < 2:
+        total = sum((weight for _, weight in atoms), arb(0))
+        heaviest = (atoms[k] for k in np.argsort(-log_masses - t * losses)[:_PAIRED_ATOMS])
+        pairs = [(abs(x - y), v * w / (total * total)) for (x, v), (y, w) in combinations(heaviest, 2)]
+        if not pairs:
             return None
-        *others, (first, low), (second, high) = (atoms[k] for k in np.argsort(log_masses + t * losses))
-        rest = sum((weight for _, weight in others), arb(0))
-        return Recurrence(
-            abs(second - first), lambda angle, height: dip(low + high, low * high, angle) + rest
-        )
+        (spacing, first), *others = pairs
+        factors = tuple(Recurrence(own, partial(_pair_modulus, arb(1), share)) for own, share in others)
+        return Factored(spacing, partial(_pair_modulus, total, first), factors=factors)
 
     def line_seconds(self, t: float, count: float, nats: float, bits: float) -> float:
         return costs.power_sums(len(self.table[0]), count, bits)

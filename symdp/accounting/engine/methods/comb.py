@@ -29,6 +29,7 @@ from symdp.accounting.engine.methods.vertical import (
     weighted,
 )
 from symdp.accounting.laws.base import Recurrence, as_ball
+from symdp.accounting.laws.discrete import Factored
 from symdp.numeric.balls import least_bound, precision
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, Term, recording
@@ -141,7 +142,18 @@ class Scan(ABC):
                 for place, (law, _) in enumerate(composition.laws)
             )
             self.recurrences = {place: own for place, own in found if own}
-            self._spacings = {place: as_ball(own.spacing) for place, own in self.recurrences.items()}
+            # Each law's own factor is under its place, and any further ones under numbers past the places.
+            self.factors = {
+                place: (own, composition.laws[place][1]) for place, own in self.recurrences.items()
+            }
+            further = [
+                (factor, count)
+                for own, count in self.factors.values()
+                if isinstance(own, Factored)
+                for factor in own.factors
+            ]
+            self.factors |= dict(enumerate(further, len(composition.laws)))
+            self._spacings = {place: as_ball(own.spacing) for place, (own, _) in self.factors.items()}
         self._tables: dict[tuple[int, int], Dips] = {}
 
     @staticmethod
@@ -176,10 +188,10 @@ class Scan(ABC):
             if number
             else 0
         )
-        level *= self.recurrences[place].fades
+        recurrence, count = self.factors[place]
+        level *= recurrence.fades
         if (place, level) not in self._tables:
-            count = self.composition.laws[place][1]
-            self._tables[place, level] = Dips(self.recurrences[place], count, self.height(level), self._rung)
+            self._tables[place, level] = Dips(recurrence, count, self.height(level), self._rung)
         return self._tables[place, level]
 
     def group_bound(self, numbers: range) -> arb:
@@ -239,7 +251,7 @@ class Ruler(Scan):
         return others
 
     def tooth(self, number: int) -> arb:
-        peaks = (self._dips(place, number).peak for place in self.recurrences if place != self._lead)
+        peaks = (self._dips(place, number).peak for place in self.factors if place != self._lead)
         return math.prod(peaks, start=self._dips(self._lead, number).sum_over_nodes(self.pitch))
 
     def dips(self, numbers: range) -> Integers:
@@ -284,7 +296,7 @@ class Mesh(Scan):
         return arb(0)
 
     def tooth(self, number: int) -> arb:
-        return math.prod((self._dips(place, number).peak for place in self.recurrences), start=self.pitch)
+        return math.prod((self._dips(place, number).peak for place in self.factors), start=self.pitch)
 
     def dips(self, numbers: range) -> Integers:
         length, stop = self.teeth.length, numbers.stop * self.teeth.length

@@ -17,6 +17,7 @@ from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.laws.base import as_ball
 from symdp.accounting.laws.discrete import Discrete
 from symdp.accounting.laws.laplace import LaplaceLoss
+from symdp.accounting.laws.lattice import Lattice
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
@@ -46,8 +47,11 @@ def lines(composition: Composition, need: Need) -> Iterator[Line]:
 
 
 def with_atoms(composition: Composition) -> int:
-    """How many of the laws have atoms, and so may recur or be listed."""
-    return sum(isinstance(law, Discrete | LaplaceLoss) for law, _ in composition.laws)
+    """How many of the laws have atoms, and so may recur or be listed. One with no lattice counts twice."""
+    return sum(
+        isinstance(law, Discrete | LaplaceLoss) + (isinstance(law, Discrete) and not isinstance(law, Lattice))
+        for law, _ in composition.laws
+    )
 
 
 def log_mgfs(composition: Composition, t: float) -> list[float]:
@@ -156,7 +160,7 @@ class _Fading:
 
 def scan_seconds(ruler: Scan, last: int) -> float:
     """How long the scan up to this tooth takes. It is made to plan, and again to prove."""
-    return costs.scan(last, ruler.teeth.length * (ruler.teeth.lead is None), len(ruler.recurrences))
+    return costs.scan(last, ruler.teeth.length * (ruler.teeth.lead is None), len(ruler.factors))
 
 
 def start_seconds(ruler: Scan, line: Line, nodes: int) -> float:
@@ -201,10 +205,10 @@ def heavy_teeth(
 
 def worth_a_mesh(ruler: Scan) -> bool:
     """Whether the laws can dip far enough together for many nodes to be left out."""
-    laws, height = ruler.composition.laws, ruler.height(vertical.MOST_NODES)
+    height = ruler.height(vertical.MOST_NODES)
     dips = (
-        laws[place][1] * rough_log(own.modulus(arb(0), height) / own.modulus(arb.pi(), height))
-        for place, own in ruler.recurrences.items()
+        count * rough_log(own.modulus(arb(0), height) / own.modulus(arb.pi(), height))
+        for own, count in ruler.factors.values()
     )
     return not sum(dips) < _MESH_NATS
 
@@ -213,9 +217,7 @@ def _on_line(ruler: Scan, within: float, scan: float) -> Proposal[Comb] | None:
     if ruler.teeth.lead is None and not worth_a_mesh(ruler):
         return None
     line, teeth, fading = ruler.line, ruler.teeth, _Fading(ruler)
-    most = (
-        MOST_TEETH if len(ruler.recurrences) > 1 or teeth.lead is None else vertical.MOST_NODES // teeth.half
-    )
+    most = MOST_TEETH if len(ruler.factors) > 1 or teeth.lead is None else vertical.MOST_NODES // teeth.half
 
     def enough(number: int) -> bool:
         far = rough_log(ruler.far_bound(number)) + fading.at_best(number)
@@ -234,7 +236,7 @@ def _on_line(ruler: Scan, within: float, scan: float) -> Proposal[Comb] | None:
     nodes = 2 * teeth.half * (len(summed) + 1)
     whole = replace(line, nodes=int(float(ruler.pitch) * summed.max(initial=0)) + 2 * teeth.half)
     comb = Comb(line, teeth, frozenset(summed.tolist()), last, tuple(fading.chosen))
-    more = scan_seconds(ruler, last) + costs.comb(len(ruler.recurrences), fading.proofs)
+    more = scan_seconds(ruler, last) + costs.comb(len(ruler.factors), fading.proofs)
     return vertical.priced(ruler.composition, comb, whole, nodes, more + start_seconds(ruler, whole, nodes))
 
 

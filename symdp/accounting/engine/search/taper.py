@@ -204,14 +204,12 @@ class _Planner:
                 yield replace(taper, teeth=teeth), nodes, comb.start_seconds(ruler, whole, nodes)
             scan = comb.scan_seconds(ruler, last)
             quick = last <= MOST_TEETH and scan < max(costs.SCAN_SHARE * within, costs.QUICK_SCAN)
-            if quick and nodes > _LEAST_SCANNED and len(ruler.recurrences) > led:
+            if quick and nodes > _LEAST_SCANNED and len(ruler.factors) > led:
                 others = sum(own for place, own in enumerate(self._logs) if place not in ruler.recurrences)
                 summed = comb.heavy_teeth(ruler, partial(_level, others), last, _SKIPPED_SHARE, within)
                 if summed is not None:
                     nodes = 2 * teeth.half * (len(summed) + 1)
-                    more = (
-                        scan + costs.comb(len(ruler.recurrences), 0) + comb.start_seconds(ruler, whole, nodes)
-                    )
+                    more = scan + costs.comb(len(ruler.factors), 0) + comb.start_seconds(ruler, whole, nodes)
                     yield replace(taper, teeth=teeth, summed=frozenset(summed.tolist())), nodes, more
 
     def _damping_height(self, splits: dict[int, Split], nats: float) -> float:
