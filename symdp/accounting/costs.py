@@ -66,6 +66,7 @@ GOOD_LINE_EACH = 0.04  # times the square of the lines tried: a quicker one is n
 GOOD_METHOD_EACH = (
     0.12  # a method this quick is not compared with others, whose planning takes a part of that
 )
+GOOD_SUM = 0.3  # an exact sum this quick is compared with no method but a plain line
 GOOD_BESIDE_TAPER_EACH = 0.3  # planning a taper takes longer
 FIRST_LOOK_EACH = 0.13  # all the digits at this price make a rough look first a waste
 SHORT_LINE = 2.0  # times the seconds of a line with no nodes: no other line can be much quicker

@@ -7,14 +7,15 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from operator import mul
 
-from flint import arb, fmpz_poly
+from flint import arb, ctx, fmpz_poly
 
 from symdp.accounting.laws.base import Law, Real, Recurrence, add_reals, as_ball
 from symdp.accounting.laws.discrete import Discrete, Finite
 from symdp.accounting.laws.discrete import dip as dip
-from symdp.numeric.balls import ball
+from symdp.numeric.balls import ball, precision
 from symdp.numeric.turns import cached_property
 
+_LEAST_BITS = 192  # of a recurrence: those that a scan asks for, so that its plan can share it
 _LONG = 64  # gaps; on a shorter lattice the two simple bounds are about as good
 _LAG_RATIO, _LAG_BITS = 1.3, 40  # of the distances at which pairs are counted, and the bits of each weight
 
@@ -122,7 +123,16 @@ class FiniteLattice(Lattice, Finite):
         return self.all_masses()[indices.start : indices.stop]
 
     def recurrence(self, t: float, nats: float) -> Recurrence:
-        return Recurrence(self.spacing(), lattice_modulus(self.tilted_masses(self.indices(nats), t)))
+        # A long lattice takes a while, and each comb that is planned on a line asks again.
+        if (key := (t, max(ctx.prec, _LEAST_BITS))) not in self._recurrences:
+            with precision(key[1]):
+                modulus = lattice_modulus(self.tilted_masses(self.indices(nats), t))
+                self._recurrences[key] = Recurrence(self.spacing(), modulus)
+        return self._recurrences[key]
+
+    @cached_property
+    def _recurrences(self) -> dict[tuple[float, int], Recurrence]:
+        return {}
 
     def support(self) -> tuple[Real, Real]:
         return self.origin(), add_reals(self.origin(), self.spacing(), len(self.table[0]) - 1)

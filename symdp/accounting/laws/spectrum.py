@@ -13,7 +13,7 @@ import numpy as np
 from flint import acb, acb_poly, arb
 
 from symdp.accounting.laws.rays import dead_nodes, taylor_remainder
-from symdp.numeric.cells import rough_log
+from symdp.numeric.cells import log_sum_exp, rough_log
 from symdp.numeric.expsums import Blocks, exponential_sums, power_sums
 from symdp.numeric.ledger import TRANSFORM, Term, totals, widened
 
@@ -103,7 +103,11 @@ def spectrum(
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         damping = float(step) * np.array([max(float(loss.imag), 0) for loss in losses])
         lives = np.where(sizes > floor, (sizes - floor) / damping, 0)
-    crowds = [_Crowd(centre, nats + _MARGIN) for centre in centres]
+    # Off the real axis the weights cancel, and a crowd errs by a share of their moduli.
+    cancelled = float(log_sum_exp(sizes)) - rough_log(abs(sum(weights, acb(0))))
+    crowds = [
+        _Crowd(centre, nats + _MARGIN + (cancelled if 0 < cancelled < nats else 0)) for centre in centres
+    ]
     distances = [float(step) * np.array([float(abs(loss - centre)) for loss in losses]) for centre in centres]
     # Downwards, dead outputs come to life and the crowds grow.
     rows, merged = [], np.zeros(len(weights), bool)

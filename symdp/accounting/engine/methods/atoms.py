@@ -68,12 +68,10 @@ def atoms_of(discretes: Discretes, add: bool, nats: float) -> Atoms:
         slip += own_slip
         total *= ball(1 - law.escape[add]) ** count
         masses = _convolved(masses, [(-key if add else key, mass) for key, mass in own], floor)
-    points = []
-    widest = arb(0)
-    for key in sorted(masses):
-        loss = arb(key) / scale
-        points.append((loss.mid(), masses[key]))
-        widest = widest.max(loss.rad())
+    keys, unit = sorted(masses), arb(scale)
+    losses = [arb(key) / unit for key in keys]
+    points = list(zip(map(arb.mid, losses), map(masses.__getitem__, keys), strict=True))
+    widest = max(map(arb.rad, losses), default=arb(0))
     return Atoms(
         points,
         (DROPPED(total, sum(masses.values(), arb(0))), ROUNDED(slip + widest)),

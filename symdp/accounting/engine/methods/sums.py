@@ -7,7 +7,6 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate
 from typing import Protocol
 
 from flint import arb
@@ -37,14 +36,18 @@ class AtomTable:
 
     def __init__(self, discretes: Discretes, add: bool, nats: float) -> None:
         atoms = atoms_of(discretes, add, nats)
-        self._losses, self.errors = [loss for loss, _ in atoms.points], atoms.errors
-        self._upper = list(accumulate((mass for _, mass in atoms.points[::-1]), initial=arb(0)))
-        self._lower = list(accumulate((m * (-loss).exp() for loss, m in atoms.points[::-1]), initial=arb(0)))
+        self._points, self.errors = atoms.points, atoms.errors
+        self._losses, self._upper, self._lower = [loss for loss, _ in atoms.points], [arb(0)], [arb(0)]
 
     def __call__(self, epsilon: arb) -> arb:
         if not epsilon.is_exact():
             return arb.nan()
         above = len(self._losses) - bisect_right(self._losses, epsilon)
+        # The sums run down from the greatest loss, only as far as they are asked for.
+        while len(self._upper) <= above:
+            loss, mass = self._points[-len(self._upper)]
+            self._upper.append(self._upper[-1] + mass)
+            self._lower.append(self._lower[-1] + mass * (-loss).exp())
         return self._upper[above] - epsilon.exp() * self._lower[above]
 
 

@@ -94,6 +94,8 @@ def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Re
     for method in (_of_families, sums.propose, vertical.propose):
         if lacking():
             best = cheapest([best, method(composition, need)])
+    if best and isinstance(best.recipe, Sum) and best.seconds < costs.GOOD_SUM:
+        return best
     rough, teeth = need.level - need.goal < _ROUGH_NATS, None
     short = best and best.short
     if rough and not short and (lacking() or repays(costs.QUICK_EACH)):
