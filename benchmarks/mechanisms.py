@@ -114,7 +114,7 @@ def main() -> None:
         for count in counts:
             seconds, ours = capped(partial(epsilon, step.repeat(count), DELTA, digits=DIGITS))
             peer_seconds, theirs = capped(partial(peer_epsilon, step, count))
-            ours = ours or symdp.Enclosure(0, float("inf"), 0)
+            ours = (ours.bound or ours) if ours else symdp.Enclosure(0, float("inf"), 0)
             upper, digits = ours.upper_float, min(ours.digits, DIGITS)
             excess = "no answer" if theirs is None else f"{theirs / upper - 1:.0e}"
             short += digits < DIGITS

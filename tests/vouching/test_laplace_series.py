@@ -6,6 +6,8 @@ import mpmath as mp
 import pytest
 from flint import acb, arb
 
+from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods.bent import Bend
 from symdp.accounting.laws import laplace_series
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.ray_sketch import RaySketch
@@ -65,3 +67,14 @@ def test_the_curve_of_one_step(add, epsilon):
     truth = mp.quad(excess, [-mp.inf, *sorted({0, kink, 1.5}), mp.inf])
     found = LaplaceLoss(Fraction(3, 2), Fraction(1, 4)).curve(arb(epsilon), add)
     assert abs(found - float(truth)) < 1e-13
+
+
+@pytest.mark.parametrize(("add", "greatest"), [(False, 0.7147), (True, 0.3440)])
+def test_a_short_hyperbola_holds_delta_on_both_sides_of_the_greatest_loss(add, greatest):
+    """Just under it only the outcome with both steps at their end counts, but for a percent or so."""
+    composition = Composition([(LaplaceLoss(Fraction(1), Fraction(1, 4)), 2)])
+    curve = Bend(Hyperbola(-1.5, 2.0, 0.25, 0.05, 300), 30.0, 30.0, 128).curve(composition, add)
+    assert curve(Fraction(greatest + 0.0002)).is_zero()
+    chance = (0.5 if add else (0.75 + 0.25 * mp.e) / (2 * mp.e)) ** 2
+    gap = 2 * abs(mp.log(0.75 + 0.25 * mp.exp(-1 if add else 1))) - (greatest - 0.002)
+    assert 1 < curve(Fraction(greatest - 0.002)) / float(chance * -mp.expm1(-gap)) < 1.02

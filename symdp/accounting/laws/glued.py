@@ -19,9 +19,10 @@ from symdp.accounting.laws.base import ClosedForm
 from symdp.accounting.laws.halves import Half
 from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.ray_sketch import RaySketch
+from symdp.accounting.laws.spectrum import SHORT_LINE, spectrum
 from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log
-from symdp.numeric.expsums import power_sums
+from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, widened
 from symdp.numeric.turns import cached_property
 
@@ -30,6 +31,7 @@ OMEGAS = (0.22, 0.16, 0.11, 0.07, 0.04, 0.015)
 
 _MIDDLE_RAY = 1.5  # on a vertical line the strip reaches from the real axis to the steepest ray
 _MOST_NODES_FOR_A_BOUND = 30_000
+_ALIVE_REACH = 3  # the heights that share their live nodes span this ratio
 _SKETCH_NATS = 40
 _OUTPUT_REACH, _OUTPUTS = 40, 500  # the float quadrature of a half: its deviations, and its nodes
 _PEAK_ROUNDS, _PEAK_POINTS = 3, 24  # a search on ever finer grids, to one part in 3,000
@@ -73,10 +75,18 @@ class _Rule:
     def line(self, step: arb, count: int) -> list[acb]:
         """F(tilt + i k step) for k = 0, ..., count - 1."""
         losses, weights, errors = self.nodes()
-        error, turn = widened(acb(0), *errors), acb(0, step)
+        error = widened(acb(0), *errors)
         if count == 1:
             return [sum(weights, error)]
-        return [value + error for value in power_sums(weights, [(turn * v).exp() for v in losses], count)]
+        return [
+            value + error for value in spectrum(weights, losses, [arb(0)], step, Blocks.of(count), self.nats)
+        ]
+
+    @property
+    def alive(self) -> float:
+        """About how many nodes are neither dead nor crowded, at any height of a long line."""
+        window = math.log(_ALIVE_REACH * max(self.nats, 1) / math.sin(_MIDDLE_RAY * self.sketch.omega))
+        return min(window / self.step, self.size)
 
     def modulus(self, height: float) -> arb:
         """Bound |F(tilt + is)| for every s >= height: each node's factor exp(isv) only shrinks with s."""
@@ -148,6 +158,7 @@ class Glued(ClosedForm):
 
     remove: Half
     add: Half
+    elementary = True
 
     @property
     def symmetric(self) -> bool:
@@ -188,8 +199,11 @@ class Glued(ClosedForm):
         )
 
     def line_seconds(self, t: float, count: float, nats: float, bits: float) -> float:
-        nodes = sum(_quickest(*own, nats).size for own in self.tilted(t))
-        return costs.mixture_line(nodes, math.inf, 4, count, bits) if math.isfinite(nodes) else math.inf
+        rules = [_quickest(*own, nats) for own in self.tilted(t)]
+        if not math.isfinite(nodes := sum(rule.size for rule in rules)):
+            return math.inf
+        alive = sum(rule.alive for rule in rules) if count > SHORT_LINE else math.inf
+        return costs.mixture_line(nodes, alive, 4, count, bits)
 
     def mgf_line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
         rows = [_quickest(*own, nats).line(step, count) for own in self.tilted(t)]

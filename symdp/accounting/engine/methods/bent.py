@@ -20,7 +20,7 @@ from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.atoms import ROUNDED, Atoms, Discretes, atoms_of
 from symdp.accounting.engine.methods.hyperbola import Growth, cutoff_bound, edge_error
 from symdp.accounting.engine.methods.vertical import pole_share
-from symdp.accounting.laws.base import FINE_POINTS, Piece, SeriesPiece
+from symdp.accounting.laws.base import FINE_POINTS, Piece, SeriesPiece, as_ball
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.rays import Hyperbola, RayRule
 from symdp.numeric.balls import ball, precision
@@ -89,6 +89,7 @@ class BentCurve:
         if any(contour.vertex >= piece.greatest_tilt for pieces, _ in laws for piece in pieces):
             raise ValueError(f"the vertex {contour.vertex} is too far right for a piece of this loss")
         with precision(bend.bits):
+            self._greatest = composition.greatest(add)
             self._atoms = remove_atoms(discretes, add, bend.atom_nats)
             self._points = [contour.vertex + zeta for zeta in contour.offsets()]
             rules = [
@@ -160,6 +161,8 @@ class BentCurve:
 
     def __call__(self, epsilon: Fraction) -> arb:
         with precision(self.bits):
+            if self._greatest is not None and ball(epsilon) >= as_ball(self._greatest):
+                return arb(0)
             wanted = ball(-epsilon if self._add else epsilon)
             # A threshold too near a shift to tell the side is moved down, and the move is paid for.
             slip = _CLEARANCE * max((shift.rad() for shift, _ in self._terms), default=arb(0)) + wanted.rad()

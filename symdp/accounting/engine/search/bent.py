@@ -16,7 +16,7 @@ from symdp.accounting.engine.search.sums import MARGIN, atom_counts
 from symdp.accounting.engine.search.tilts import BITS_PER_NAT, ROUGH_BITS, guard_bits, heights
 from symdp.accounting.engine.search.vertical import POWER_NATS
 from symdp.accounting.laws import rays
-from symdp.accounting.laws.base import SeriesPiece
+from symdp.accounting.laws.base import SeriesPiece, as_ball
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.rays import Hyperbola, SectorBound, taylor_reach
@@ -67,6 +67,9 @@ class _Planner:
         factors = [[at for at, _ in atoms.points], *(term_shifts(*law) for law in self.laws)]
         shifts = [shift for term in product(*factors) if (shift := sum(term, arb(0))) < high]
         self.terms = len(shifts)
+        if not need.add and (greatest := composition.greatest(False)) is not None:
+            # A small delta puts epsilon just under the greatest loss. Above it the curve needs no contour.
+            shifts = [shift for shift in shifts if shift < as_ball(greatest)]
         nearest = min(((low - shift).lower() for shift in shifts), default=arb(1)).max(arb(0))
         if need.high - need.low < _NARROW * need.low:
             # Right beside a shift the contour must be very long. A search comes back if its answer is there.
