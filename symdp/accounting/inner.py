@@ -38,7 +38,8 @@ _DEEPEST = Fraction(1, 10**100)  # of such a pair, however small the plan's own 
 DENSITY = 100  # each corner of such a pair costs a point of the curve
 _CURVE_DIGITS = 6  # the lattice of the pair loses more than this
 _PLANNING_DIGITS = 3  # an order that is chosen with these misses the best by the square of their error
-_TEST_DIGITS, _TEST_STEP = 12, Fraction(1, 10**5)  # a slope from differences keeps about 5 digits
+# The digits of delta, and the relative step of its differences. Their slopes keep about 5 digits, or 2.
+_FINE_TEST, _ROUGH_TEST = (12, Fraction(1, 10**5)), (5, Fraction(1, 10**3))
 _APART_DIGITS = 2  # of the aim of an attained pair that cannot meet the guarantee; its search adds eight
 _BITS = 256
 _SELECTION_BITS = 400  # half of them go into the odds, which may be as small as 1e-29
@@ -160,14 +161,18 @@ def usual_epsilon(composition: Composition) -> Fraction:
     return max(distance * 5 / 2, Fraction(bulk) if bulk < math.inf else Fraction(0))
 
 
-def best_tests(composition: Composition, epsilons: Sequence[Fraction], add: bool) -> list[Test]:
+def best_tests(
+    composition: Composition, epsilons: Sequence[Fraction], add: bool, rough: bool = False
+) -> list[Test]:
     """Tests that the pairs are proved to allow, near their best one at each epsilon > 0.
 
     The best test has p - e^epsilon q = delta, and -q is a slope of delta in e^epsilon. By convexity the
     chords on both sides bracket it. A test with a smaller p and a larger q, up to q = p, is allowed too.
+    ``rough`` tests are allowed as well, but further from the best.
     """
-    triples = [[epsilon * (1 + side * _TEST_STEP) for side in (-1, 0, 1)] for epsilon in epsilons]
-    found = many.deltas(Solver(composition, _direction(add), _TEST_DIGITS), chain(*triples))
+    digits, step = _ROUGH_TEST if rough else _FINE_TEST
+    triples = [[epsilon * (1 + side * step) for side in (-1, 0, 1)] for epsilon in epsilons]
+    found = many.deltas(Solver(composition, _direction(add), digits), chain(*triples))
     tests = []
     with precision(_BITS):
         for points in triples:
@@ -204,7 +209,11 @@ def selected_law(run: Composition, runs: Runs, aim: Aim) -> Law | None:
     top = max(Fraction(reach), usual) if reach < math.inf else _USUAL_MULTIPLE * usual
     # Close together near 0, and never at a round share of the top, where a lattice has an atom.
     thresholds = [top * Fraction(((k + 0.9) / _THRESHOLDS) ** 1.5) for k in range(_THRESHOLDS)]
-    highs, lows = ({NO_TEST, *best_tests(run, thresholds, side)} for side in (add, not add))
+    # Rough tests choose the two thresholds, each with the one that it was found at.
+    highs, lows = (
+        {**dict(zip(best_tests(run, thresholds, side, rough=True), thresholds, strict=True)), NO_TEST: None}
+        for side in (add, not add)
+    )
     choices = [(high, low) for high in sorted(highs) for low in sorted(lows) if high[0] + low[1] < 1]
     rarest = min((chance for test in highs for chance in test if chance), default=Fraction(1))
     with precision(_SELECTION_BITS + 2 * math.ceil(1 / rarest).bit_length()):
@@ -221,7 +230,12 @@ def selected_law(run: Composition, runs: Runs, aim: Aim) -> Law | None:
             return ((p - ball(aim.delta)) / q.max(ball(rarest * DEPTH))).mid()
 
         leaks = [leak(p, q) for p, q, _, _ in released(choices)]
-        (_, p1, p2), (_, q1, q2) = three_outcomes(*choices[leaks.index(max(leaks))])
+        high, low = choices[leaks.index(max(leaks))]
+        tests = (
+            best_tests(run, [threshold], side)[0] if threshold else NO_TEST
+            for threshold, side in ((highs[high], add), (lows[low], not add))
+        )
+        (_, p1, p2), (_, q1, q2) = three_outcomes(*tests)
         p, q, against_p, against_q = next(released([((p1, q1), (q2, p2))]))
         tables = three_outcomes(_rounded(p, q), _rounded(against_q, against_p))
     return pair_law(*tables[:: -1 if add else 1])

@@ -38,6 +38,7 @@ _RANKING_DEPTHS = (30, 300, 3000)  # powers of ten below the guarantee; the cost
 _APART_DIGITS = 12  # of a lower end that stays apart from the guarantee, however many digits it has
 _GAP_SHARE = Fraction(1, 100)  # of its distance from the guarantee, that a lower end may fall short by
 _ROUGH = Fraction(1, 10**4)  # of a value that is far from the guarantee; a first look usually gives this
+_CLOSE = Fraction(1, 10**7)  # a lower end this near the guarantee leaves another direction nothing to gain
 _PATIENCE = 0.5  # modelled seconds for the last digits of a lower end, which the user did not ask for
 _NEARLY = Fraction(9, 10)  # of its guarantee: a group that attains this much need not try one record
 _SPARE_DIGITS = 2  # so that two ends which meet in theory have the digits together
@@ -238,11 +239,15 @@ def _greatest(compositions: Iterable[Composition], query: Query, guarantee: Boun
     return found
 
 
-def _beside(guarantee: Extended) -> Slack:
-    """The slack of a lower end. It shrinks with the gap, so ends that can meet still do."""
-    return lambda lower, upper: (
-        min((guarantee - upper) * _GAP_SHARE, lower * _ROUGH) if upper < guarantee else 0
-    )
+def _beside(guarantee: Extended, meet: bool) -> Slack:
+    """The slack of a lower end. It shrinks with the gap, so ends that can ``meet`` still do."""
+
+    def slack(lower: Extended, upper: Extended) -> Extended:
+        if upper == math.inf and not meet and guarantee <= lower * (1 + _CLOSE):
+            return math.inf
+        return min((guarantee - upper) * _GAP_SHARE, lower * _ROUGH) if upper < guarantee else 0
+
+    return slack
 
 
 def reached(plan: Plan, query: Query, guarantee: Bounds, best: Bounds = _NOTHING) -> Bounds:
@@ -296,7 +301,7 @@ def _both_sides(plan: Plan, query: Query) -> tuple[Extended, Bounds]:
     else:
         guarantee = proved(plan, query)
     patience = math.inf if plan.tight_alone else _PATIENCE
-    query = replace(query, slack=_beside(guarantee.upper), patience=patience)
+    query = replace(query, slack=_beside(guarantee.upper, plan.tight_alone), patience=patience)
     return reached(plan, query, guarantee).lower, guarantee
 
 
