@@ -32,18 +32,8 @@ _LUMP_ROUNDS, _LUMP_MARGIN = 5, 0.995
 _SLACK = 1 - 2.0**-40  # covers the rounding of the floats that choose a share
 
 
-class Coarse(FiniteLattice):
-    """A lattice with a heavy middle and long, light ends."""
-
-    def index_spread(self) -> float:
-        # The ends of the lattice are far too light for the usual bound. The second part allows for them.
-        losses, log_masses = self.table
-        masses, indices = np.exp(log_masses), np.arange(len(losses))
-        return math.sqrt(masses @ (indices - masses @ indices) ** 2) + len(losses) / 100
-
-
 @dataclass(frozen=True)
-class Centred(Coarse):
+class Centred(FiniteLattice):
     """P has the mass ``rising[k - 1]`` at the loss k unit, and Q has ``falling[k - 1]`` at -k unit.
 
     The side that adds more to the total variation distance is scaled down to match the other. Then P and Q
@@ -76,7 +66,7 @@ class Centred(Coarse):
 
 
 @dataclass(frozen=True)
-class Lumped(Coarse):
+class Lumped(FiniteLattice):
     """P has the mass ``rising[k - 1]`` at the loss least + k unit > 0, and the rest at least < 0.
 
     The masses are scaled so that both distributions have the mass 1.
@@ -105,6 +95,9 @@ class Lumped(Coarse):
         scale = self.scale()
         masses = [scale * ball(mass) for mass in self.rising]
         return [1 - sum(masses, arb(0)), *masses]
+
+
+Coarse: TypeAlias = Centred | Lumped
 
 
 def _gain_rates(unit: Fraction, count: int) -> list[arb]:
