@@ -60,10 +60,10 @@ def fade(length: int, times: int, places: Iterable[int]) -> Iterator[int]:
     times) over all j with j length < k. That is a polynomial in k, which gains a term at each such j.
     """
     below, terms, ways, orders = fmpz_poly(), 0, length**times, math.factorial(times)
+    rising = math.prod((fmpz_poly([i, 1]) for i in range(times)), start=fmpz_poly([1]))
     for k in places:
         while terms * length < k and terms <= times:
-            factors = (fmpz_poly([i - terms * length, 1]) for i in range(times))
-            below += math.prod(factors, start=fmpz_poly([(-1) ** terms * math.comb(times, terms)]))
+            below += rising(fmpz_poly([-terms * length, 1])) * ((-1) ** terms * math.comb(times, terms))
             terms += 1
         yield ways - int(below(k)) // orders
 
