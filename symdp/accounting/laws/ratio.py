@@ -52,6 +52,7 @@ _FEW_NODES = 500  # of a strip that is not compared with a path
 _FEW_REAL_NODES = 250  # the same for M(t), where a path takes about as long as this many
 _PATH_NODES, _PANEL_NODES = 0.6, 15  # for each panel: its nodes for each nat, and its bounds counted in nodes
 _PATH_GAIN = 0.75  # its price is the rougher one, so it must be at most this share of the other
+_PATH_NATS = 100  # past these, the roots of Legendre polynomials make a path ever dearer
 _PATH_ALIVE = 0.5  # the share of a path's outputs that is neither dead nor crowded
 _TRIES, _TRIES_EACH = 150, 10  # to find the panels of a path: at least, and for each one expected
 
@@ -127,6 +128,7 @@ class NormalRatio(ClosedForm, Skipping):
         nodes = panels * _PATH_NODES * nats
         own = costs.mixture_line(nodes, _PATH_ALIVE * nodes if long else math.inf, 2 * normals, count, bits)
         own += costs.mixture_line(panels * _PANEL_NODES, math.inf, normals, 1, bits)
+        own *= max(1, nats / _PATH_NATS)
         return (own, True) if own < _PATH_GAIN * seconds else (seconds, False)
 
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
@@ -204,7 +206,7 @@ class NormalRatio(ClosedForm, Skipping):
         bounds = [self.convexity_bound(t)]
         if self._sketch.resolved:
             strip = self._sketch.strip(t, nats)
-            if _node_count(strip) <= 2 * _FEW_REAL_NODES:
+            if _node_count(strip) <= 2 * _FEW_REAL_NODES * max(1, 2 * nats / _PATH_NATS) ** 2:
                 bounds.append(self.real_rule(t, strip))
             elif row := self.on_path(t, arb(0), Blocks.of(1), self._sketch.extent(t, nats), nats):
                 bounds.append(row[0].real)
