@@ -156,9 +156,9 @@ class Run:
             return len(tests), None
 
         passed, killer = (forked(work, QUICK) or (0, ENDLESS)) if tests else (0, None)
-        if killer in self.unchecked:
-            test = self.unchecked.pop(killer)
-            if not forked(lambda: passes(test), HUNG * QUICK):
+        if killer in self.tests and killer not in self.checked:
+            self.checked.add(killer)
+            if not forked(lambda: passes(self.tests[killer]), HUNG * QUICK):
                 pytest.exit(f"{killer} fails with no mutant.", 1)
         return passed, killer
 
@@ -169,12 +169,14 @@ class Run:
             tried = []
         elif former or (tried and mutant.name in self.explained):
             return fate
-        tests = sorted(self.candidates(mutant, set(tried), kills), key=lambda test: test.nodeid != former)
+        first = [self.tests[former]] if former in self.tests and self.seconds[self.tests[former]] else []
+        tests = list(dict.fromkeys(first + self.candidates(mutant, set(tried), kills)))
         passed, killer = self.attempt(mutant, tests)
         return mutant.version, killer, [] if killer else [*tried, *map(self.keys.get, tests[:passed])]
 
     def pytest_runtestloop(self, session):
-        self.live, self.unchecked = defaultdict(list), {test.nodeid: test for test in session.items}
+        self.live, self.checked = defaultdict(list), set()
+        self.tests = {test.nodeid: test for test in session.items}
         for own in gc.get_objects():
             if type(own) is FunctionType:
                 self.live[own.__code__.co_filename, own.__code__.co_qualname].append(own)
