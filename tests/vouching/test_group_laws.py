@@ -119,3 +119,11 @@ def test_a_list_covers_the_worse_direction_and_keeps_its_corners():
 @pytest.mark.parametrize("add", [False, True])
 def test_a_step_with_mass_at_infinity_has_no_list(add):
     assert groups.listed(OfLaw(RationalPair(((Fraction(1, 2), Fraction(1))[:: -1 if add else 1],)))) is None
+
+
+def test_a_list_takes_the_upper_end_of_a_wide_bound():
+    class Vague(Concentrated):
+        def bound(self, t, nats):
+            return arb(float(t), float(t) / 2) if t > 0 else arb(0)
+
+    assert close(groups.listed(Vague(Fraction(1))).bound(Fraction(4), 0), 6, 1e-7)

@@ -75,3 +75,11 @@ def test_the_far_bound_allows_for_every_u_within_a_half_of_v():
     u = v + np.exp(2j * math.pi * np.linspace(0, 1, 400)) / 2
     truth = float(1 - piece.rate) * 2 * abs(v * np.exp(0.5 * v) * normals([(1, 0)], u)).max()
     assert bounds(piece.ray_bound(-0.5, arb(0.7), 0.0)(2.5, math.inf), truth, 1.3)
+
+
+@pytest.mark.parametrize("t", [-2.0, 0.0, 1.5, 3.0])
+def test_the_moments_at_whole_and_other_orders(t):
+    p, q = outputs(1.25, 60)
+    assert bounds(
+        SubsampledNormal.of(Fraction(3, 10), Fraction(5, 4)).mgf_bound(t, 12), p @ (p / q) ** t, 1.0001
+    )
