@@ -147,8 +147,9 @@ def test_a_product_of_rows(count):
     assert expsums.multiply_rows(rows) == [math.prod(column) for column in zip(*rows, strict=True)]
 
 
-def test_many_blocks_far_apart_are_reached_digit_by_digit():
-    starts = tuple(3 * k + k * k * k // 9 for k in range(70))
+@pytest.mark.parametrize("first", [0, 1])
+def test_many_blocks_far_apart_are_reached_digit_by_digit(first):
+    starts = tuple(first + 3 * k + k * k * k // 9 for k in range(70))
     weights, rates = WEIGHTS[:2], [acb(-1e-4, 0.7), acb(0, -0.3)]
     truths = [sum(w * (k * r).exp() for w, r in zip(weights, rates, strict=True)) for k in Blocks(starts, 2)]
     assert all_hold(expsums.exponential_sums(weights, rates, Blocks(starts, 2)), truths)
