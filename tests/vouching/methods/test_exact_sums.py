@@ -157,8 +157,8 @@ def test_the_rounding_of_each_threshold_is_paid_for():
 
 
 def test_slips_add_up_over_the_laws_and_hold_the_last_rounding():
-    steps = [(finite(*TWO)[0], 7), (finite(*UNEVEN)[0], 2)], [(WorstCase(Fraction(500, 3), Fraction(0)), 2)]
-    greatest = 7 * ball(Fraction(7, 3)).log() + 2 * arb(2.5).log(), ball(Fraction(1000, 3))
+    steps = [(finite(*TWO)[0], 7), (finite(*UNEVEN)[0], 2)], [(WorstCase(Fraction(1, 3), Fraction(0)), 2)]
+    greatest = 7 * ball(Fraction(7, 3)).log() + 2 * arb(2.5).log(), ball(Fraction(2, 3))
     for own, truth in zip(steps, greatest, strict=True):
         with precision(24):
             found = atoms.atoms_of(own, False, 30.0)
