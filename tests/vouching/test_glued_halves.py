@@ -130,3 +130,9 @@ def test_a_far_cell_is_bounded_only_where_the_bound_falls_like_an_exponential(a,
     bound = Half(Fraction(999, 1000), Fraction(a)).ray_bound(tilt, arb(0.6), 0.0)
     logs = np.array([float(bound(start, math.inf).log()) for start in np.arange(-6, 4, 0.05).tolist()])
     assert np.nanmax(np.diff(logs)) <= -0.05
+
+
+def test_a_long_line_is_that_of_the_glued_outputs():
+    found = LAW.mgf_line(0.75, arb(0.0625), 260, 4)[::37]
+    assert all(map(holds, found, transform(0.75 + 0.0625j * np.arange(0, 260, 37))))
+    assert max(value.rad() for value in found) < 0.05
