@@ -101,7 +101,7 @@ def test_both_is_the_larger_direction(plan, delta):
             compose(Gaussian(1, "0.2"), Gaussian("0.8", "0.1").repeat(2), Gaussian("0.6", "0.01")),
             "bent contour",
         ),
-        (compose(Gaussian(1, "0.2").repeat(2), Laplace(2), ApproxDP("0.5", "1e-7")), "tapered vertical line"),
+        (compose(Gaussian(1, "0.2").repeat(2), Laplace(2), ApproxDP("0.5", "1e-7")), "sum over atoms"),
         (Laplace("0.1", "0.01").repeat(1000), "bent contour"),
         (Gaussian("0.02", "0.01").repeat(10), "separated sum"),
         (compose(Laplace(1).repeat(10), Laplace(3).repeat(10), ApproxDP("0.2").repeat(10)), "exact sum"),
@@ -128,8 +128,7 @@ def test_what_no_method_reaches_gets_a_wider_true_enclosure(monkeypatch):
     plan = compose(*(ApproxDP(Fraction(k**3 + 700, 10**4 + k)) for k in range(14)))
     exact = symdp.epsilon(plan, "1e-3", digits=30)
     monkeypatch.setattr("symdp.accounting.engine.search.sums.propose", lambda composition, need: None)
-    monkeypatch.setattr("symdp.accounting.costs._SMOOTHING", 0.3)
-    monkeypatch.setattr("symdp.accounting.costs.curve_limit", lambda laws, digits: 0.05)
+    monkeypatch.setattr("symdp.accounting.costs.curve_limit", lambda laws, digits: 0.3)
     wide = symdp.epsilon(plan, "1e-3", digits=30)
     assert wide.lower < exact.lower < exact.upper < wide.upper
     assert (wide.method, 2 <= wide.digits < 30) == ("smoothed vertical line", True)

@@ -156,7 +156,7 @@ def test_the_best_tests_of_a_gaussian_are_allowed_and_nearly_best(add, blur, mon
             for x, y in truths.items()
         }
 
-    monkeypatch.setattr(inner, "_TEST_STEP", Fraction(1, 1000))
+    monkeypatch.setattr(inner, "_FINE_TEST", (12, Fraction(1, 1000)))
     if blur:
         monkeypatch.setattr(inner.many, "deltas", deltas)
     ((p, q),) = inner.best_tests(composition_of(GDP(1)), [Fraction(1)], add)
