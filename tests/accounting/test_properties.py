@@ -128,7 +128,8 @@ def test_what_no_method_reaches_gets_a_wider_true_enclosure(monkeypatch):
     plan = compose(*(ApproxDP(Fraction(k**3 + 700, 10**4 + k)) for k in range(14)))
     exact = symdp.epsilon(plan, "1e-3", digits=30)
     monkeypatch.setattr("symdp.accounting.engine.search.sums.propose", lambda composition, need: None)
-    monkeypatch.setattr("symdp.accounting.costs.curve_limit", lambda laws, digits: 0.3)
+    monkeypatch.setattr("symdp.accounting.engine.search.taper.propose", lambda *_: None)
+    monkeypatch.setattr("symdp.accounting.costs.curve_limit", lambda laws, digits: 0.7)
     wide = symdp.epsilon(plan, "1e-3", digits=30)
     assert wide.lower < exact.lower < exact.upper < wide.upper
     assert (wide.method, 2 <= wide.digits < 30) == ("smoothed vertical line", True)
