@@ -12,10 +12,9 @@ from flint import acb, arb
 
 from symdp.accounting.laws.schedule import envelope, formulas, rule, sums
 from symdp.accounting.laws.schedule import product as cell_product
-from symdp.accounting.laws.schedule.cells import Axis, Cell
+from symdp.accounting.laws.schedule.cells import Axis, Cell, Groups
 from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
 from symdp.accounting.laws.schedule.product import Ellipse, Part
-from symdp.accounting.laws.schedule.sketch import Groups
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.ledger import recording
 from tests.vouching.methods.truths import all_hold, bounds, fractions, gaussian, holds, normal_mean, tail
@@ -500,7 +499,9 @@ def test_the_density_at_a_complex_noise_is_a_multiple_of_a_real_one(noise):
 def test_the_ranges_of_the_groups_hold_every_step():
     """The envelope and the convexity bound rest on them."""
     noises, rate = [3 - Fraction(k, 301) for k in range(500)], Fraction(1, 3)
-    groups = Groups(Axis.of(noises, False), Axis.of([rate] * 500, True), np.full(500, 2))
+    groups = Groups(
+        Axis.of(noises, False), Axis.of([rate] * 500, True), np.full(500, 2), np.arange(500) // -7
+    )
     assert groups.counts.sum() == 1000 and len(groups.counts) < 100
     for (least, most, low, high), count in zip(groups.ranges.T.tolist(), groups.counts, strict=True):
         assert 2 * sum(least <= noise <= most for noise in noises) == count and low < rate < high

@@ -27,7 +27,7 @@ from symdp.accounting.laws.base import Split, whole
 from symdp.accounting.laws.discrete import Discrete
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.listed import Ends, tilted
-from symdp.numeric.balls import precision
+from symdp.numeric.balls import ends, precision
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, Term, recording
 
@@ -147,7 +147,7 @@ class TiltedAtoms:
 
 def last_tooth(ruler: Scan, stop: int) -> int:
     """A number, such that no later tooth has a node below ``stop``."""
-    return int((stop + ruler.teeth.half) / float(ruler.pitch)) + 1
+    return math.floor(ends((stop + ruler.teeth.half) / arb(ruler.pitch))[1]) + 1
 
 
 class TaperedCurve(VerticalCurve):
@@ -229,9 +229,10 @@ class TaperedCurve(VerticalCurve):
             (high - low) / 2 + few.slip + many.slip,
             self._line.period,
         )
-        first, last = (float((few.losses[end] + many.losses[end] - middle) / period) for end in (0, -1))
-        reach, spread = half + radius, float((half + radius) / period)
-        for alias in range(math.floor(first - spread) - 1, math.ceil(last + spread) + 2):
+        reach = half + radius
+        first, last = (few.losses[end] + many.losses[end] - middle for end in (0, -1))
+        least, most = ends((first - reach) / period)[0], ends((last + reach) / period)[1]
+        for alias in range(math.ceil(least), math.floor(most) + 1):
             point = middle + alias * arb(period)
             for own in _between(few.losses, point - many.losses[-1] - reach, point - many.losses[0] + reach):
                 centre = point - few.losses[own]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from symdp.accounting.laws.schedule.sums import Fixed, affine, chebyshev_sums
 from symdp.numeric.balls import precision
+from symdp.numeric.cells import Floats
 from symdp.numeric.turns import cached_property
 
 Places: TypeAlias = NDArray[np.intp]
@@ -168,3 +169,20 @@ class Cell:
             with precision(bits + 2 * _SPARE_BITS):
                 self._sums = bits, chebyshev_sums(*self._coordinates(bits), self.counts, high, wide, bits)
         return arb_mat([row[:columns] for row in self._sums[1].tolist()[:rows]])
+
+
+class Groups:
+    """The steps of each label: their ``counts``, and ``ranges`` that hold their noises and their rates."""
+
+    def __init__(self, noises: Axis, rates: Axis, counts: NDArray[np.int64], labels: Places) -> None:
+        order = np.argsort(labels, kind="stable")
+        starts = np.unique(labels[order], return_index=True)[1]
+        self.counts = np.add.reduceat(counts[order], starts)
+        # A float is the nearest to its exact value, which therefore lies between that float's neighbours.
+        self.ranges: Floats = np.array(
+            [
+                np.nextafter(extreme.reduceat(axis.floats[order], starts), side)
+                for axis in (noises, rates)
+                for extreme, side in ((np.minimum, -np.inf), (np.maximum, np.inf))
+            ]
+        )

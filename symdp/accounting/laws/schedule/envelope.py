@@ -11,8 +11,8 @@ import numpy as np
 from flint import arb
 
 from symdp.accounting.laws.normal import normal_tail
+from symdp.accounting.laws.schedule.cells import Groups
 from symdp.accounting.laws.schedule.formulas import damping, log_lift
-from symdp.accounting.laws.schedule.sketch import Groups
 from symdp.numeric.balls import least_bound
 from symdp.numeric.cells import Floats
 

@@ -11,9 +11,9 @@ from symdp.accounting import costs
 from symdp.accounting.laws.base import ClosedForm, Law, Real, line_points
 from symdp.accounting.laws.normal import gaussian_curve
 from symdp.accounting.laws.schedule import planner
-from symdp.accounting.laws.schedule.cells import Axis, Cell
+from symdp.accounting.laws.schedule.cells import Axis, Cell, Groups
 from symdp.accounting.laws.schedule.envelope import Decay
-from symdp.accounting.laws.schedule.sketch import Groups
+from symdp.accounting.laws.schedule.sketch import Picture
 from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats
 from symdp.numeric.expsums import multiply_rows
@@ -72,8 +72,12 @@ class Schedule(Law):
         return min(self._root.size, _EFFORT)
 
     @cached_property
+    def _picture(self) -> Picture:
+        return Picture(self._noises, self._rates, self._counts)
+
+    @cached_property
     def _groups(self) -> Groups:
-        return Groups(self._noises, self._rates, self._counts)
+        return Groups(self._noises, self._rates, self._counts, self._picture.labels)
 
     def support(self) -> tuple[Real | None, None]:
         if self._least[0] < ctx.prec:
@@ -81,7 +85,7 @@ class Schedule(Law):
         return self._least[1], None
 
     def log_mgf(self, t: Floats, depth: float = math.inf) -> Floats:
-        return self._groups.log_mgf(t, depth)
+        return self._picture.log_mgf(t, depth)
 
     def log_envelope(self, t: float) -> Callable[[float], float]:
         at_t, decay = float(self.log_mgf(np.array([t]))[0]), Decay(self._groups, t)

@@ -42,8 +42,8 @@ def log_g(power: Floats, odds: Floats, variance: Floats, reach: float = math.inf
     )
 
 
-class Groups:
-    """Steps of like noise and rate. Groups are narrowest where the steps leak the most."""
+class Picture:
+    """Steps of like noise and rate get one of the ``labels``. Groups are narrowest where steps leak most."""
 
     def __init__(self, noises: Axis, rates: Axis, counts: NDArray[np.int64]) -> None:
         for number in (_GROUPS, _GROUPS_EACH):
@@ -51,24 +51,14 @@ class Groups:
                 (number * np.sqrt((logs - logs.min()) / (np.ptp(logs) or 1))).astype(int).clip(max=number - 1)
                 for logs in (noises.logs, -rates.logs)
             )
-            labels = np.unique(first * number + second, return_inverse=True)[1]
-            if labels.max() < _MOST_GROUPS:
+            self.labels = np.unique(first * number + second, return_inverse=True)[1]
+            if self.labels.max() < _MOST_GROUPS:
                 break
-        order = np.argsort(labels, kind="stable")
-        starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
-        self.counts = np.add.reduceat(counts[order], starts)
+        self.counts = np.bincount(self.labels, counts)
         mean_noise, self.odds = (
-            np.bincount(labels, counts * own.logs) / self.counts for own in (noises, rates)
+            np.bincount(self.labels, counts * own.logs) / self.counts for own in (noises, rates)
         )
         self.variance = np.exp(-2 * mean_noise)
-        # A float is the nearest to its exact value, which therefore lies between that float's neighbours.
-        self.ranges: Floats = np.array(
-            [
-                np.nextafter(extreme.reduceat(axis.floats[order], starts), side)
-                for axis in (noises, rates)
-                for extreme, side in ((np.minimum, 0), (np.maximum, np.inf))
-            ]
-        )
 
     def log_mgf(self, t: Floats, depth: float) -> Floats:
         """log M(t) of all the steps, without events rarer than exp(-depth) in them all."""
