@@ -13,6 +13,7 @@ from symdp import ZCDP, ApproxDP, FinitePair, Gaussian, MatrixGaussian
 from symdp.accounting import attacks, curves, gdp
 from symdp.accounting.calibration.proof import Bracket, conclude
 from symdp.accounting.engine.solve import Bounds
+from symdp.accounting.laws.renyi_curve import RenyiCurve
 from symdp.accounting.sides import composition_of
 from symdp.accounting.statements import regret
 from symdp.numeric.balls import ball
@@ -280,6 +281,13 @@ def test_an_attained_delta_is_the_lower_end_of_a_wide_interval(monkeypatch):
     monkeypatch.setattr(curves.many, "deltas", lambda _, points: dict.fromkeys(points, bounds_of(0.25, 0.5)))
     assert curves.attained_deltas(APART, {Fraction(1): bounds_of(0.5)}, "both", 3) == {1: 0.125}
     assert symdp.epsilon_curve(Gaussian(1), [0], "0.1")[0].upper == 0
+
+
+def test_the_renyi_route_replaces_only_an_upper_end():
+    guarantee = curves.Guarantee(ZCDP("0.125").repeat(1), "both", 3)
+    guarantee._renyi = [RenyiCurve(ZCDP("0.125").moments(), False, Fraction(1))]
+    found = guarantee._shared({Fraction(1): Bounds(Fraction(1, 10**9), Fraction(1), "")})
+    assert gaussian_delta(0.5, 1) < found[1].upper < 0.1
 
 
 def test_a_summary_of_the_guarantee_is_above_its_single_points():

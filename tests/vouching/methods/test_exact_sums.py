@@ -372,3 +372,9 @@ def test_an_atom_that_may_be_inside_the_ends_of_a_shifted_curve_is_summed_with_t
         Composition([(Exact(), 1), (Normal(Fraction(1)), 1)]), False
     )(epsilon)
     assert any(abs(gap - end) < 1e-9 for gap in asked)
+
+
+@pytest.mark.parametrize("value", [Fraction(3, 8), Fraction(3, 16), Fraction(-1, 3)])
+def test_a_loss_is_within_its_slip_of_its_place_on_the_grid(value):
+    near, slip = atoms._rounded(value, 8)
+    assert abs(float(value) - near / 8) <= float(slip) * (1 + 1e-12) <= 1 / 8
