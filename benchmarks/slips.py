@@ -35,7 +35,12 @@ SLIPS = [
     ("leakage.descent-gradient", "leakage/floats.py", "gradient -= ", "gradient += "),
     ("leakage.tangent", "leakage/certify.py", "entry.log() + 1", "entry.log() + 2"),
     ("leakage.costs-in-code", "leakage/floats.py", "np.log(self.belief.sum(1))", "np.log(self.joint.sum(1))"),
-    ("accounting.contour-in-arb", "accounting/engine/methods/vertical.py", "(z * (z + 1))", "(z * z)"),
+    (
+        "accounting.contour-in-arb",
+        "accounting/engine/methods/vertical.py",
+        "z * (z + 1) * (arb",
+        "z * z * (arb",
+    ),
 ]
 
 CHECK = """
