@@ -8,7 +8,7 @@ import mpmath as mp
 import pytest
 from flint import arb
 
-from symdp import ApproxDP, Gaussian, delta, epsilon
+from symdp import ApproxDP, FinitePair, Gaussian, compose, delta, epsilon
 from symdp.accounting import costs
 from symdp.accounting.engine.bracket import EpsilonBracket, Prover
 from symdp.accounting.engine.methods.chernoff import Tilt
@@ -106,6 +106,21 @@ def test_the_first_window_holds_an_answer_that_one_large_loss_decides(noise, rat
     low, high = tilts.chernoff_window(composition_of(plan), False, math.log(float(target)))
     found = epsilon(plan, target, digits=3)
     assert high / 2 < low < found.lower < found.upper < high
+
+
+def test_the_larger_direction_goes_first_and_the_other_is_only_checked(built):
+    plan = compose(FinitePair(["0.9", "0.1"], ["0.999", "0.001"]).repeat(40), Gaussian(1, "0.5"))
+    turned = compose(FinitePair(["0.999", "0.001"], ["0.9", "0.1"]).repeat(40), Gaussian(1, "0.5"))
+    for own, add in [(plan, False), (turned, True)]:
+        built.clear()
+        assert epsilon(own, "1e-9", digits=10).digits >= 10
+        assert built[0][0] == add and sum(side != add for side, _ in built) <= 1
+
+
+def test_a_curve_is_followed_beyond_a_window_that_just_missed(monkeypatch, built):
+    monkeypatch.setattr(tilts, "chernoff_window", lambda *_: (F("1.15"), F("1.4")))
+    found = epsilon(SGD, "1e-5", digits=8, direction="remove")
+    assert found.digits >= 8 and len(built) <= 2
 
 
 def test_patience_limits_the_curves_after_the_first(built):

@@ -17,7 +17,7 @@ from symdp.numeric.cells import Floats
 from symdp.numeric.ledger import recording
 from symdp.numeric.turns import cached_property
 
-_MOST_EXACT_BITS = 2_000_000  # a longer fraction for the mass at infinity would take seconds to form
+_MOST_EXACT_BITS = 40_000  # a longer fraction for the mass at infinity would take milliseconds at each use
 _BOUND_NATS = 3  # each factor of a bound on M is right to exp(-3)/steps, so their product to 5%
 
 

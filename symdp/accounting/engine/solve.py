@@ -19,7 +19,7 @@ from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.search.delta import narrow_delta
 from symdp.accounting.engine.search.epsilon import narrow_epsilon
 from symdp.accounting.engine.search.rounds import Search, Slack, log_of
-from symdp.accounting.engine.search.tilts import chernoff_window
+from symdp.accounting.engine.search.tilts import add_lead, chernoff_window
 from symdp.accounting.laws.offers import FARTHEST, Need
 from symdp.numeric.exact import Extended
 
@@ -96,8 +96,22 @@ class Solver:
             for add in ([False] if composition.symmetric else sides)
         ]
         for other in self.directions[1:]:
-            self.directions[0].search.second = other.prover
+            self.directions[0].search.precede(other.search)
         self._slack = slack
+
+    def _larger_first(self, delta: Fraction) -> list[Direction]:
+        """The directions, in the likely order of their epsilons. Lines that were handed in keep theirs."""
+        if len(self.directions) == 1:
+            return self.directions
+        remove, add = self.directions
+        lead = -math.inf
+        if not any(
+            side.prover.proof or side.prover.exact_epsilon(delta, Fraction(0)) for side in (remove, add)
+        ):
+            lead = add_lead(remove.composition, remove.search.level(delta), add.search.level(delta))
+        first, second = (add, remove) if lead > 0 else (remove, add)
+        first.search.precede(second.search, abs(lead))
+        return [first, second]
 
     def _needless(self, first: Bounds) -> bool:
         """Whether the caller is content with this lower end, whatever the upper one is."""
@@ -116,15 +130,25 @@ class Solver:
             bounds = larger(bounds, other.delta(epsilon, max(bounds.lower or bounds.upper, enough)))
         return floored(bounds)
 
-    def epsilon(self, delta: Fraction) -> Bounds:
-        """epsilon(delta), likewise."""
-        first = self.directions[0]
-        bounds = first.epsilon(delta)
-        for other in self.directions[1:] if bounds.upper else ():
+    def _start(self, first: Bounds) -> Extended:
+        """Up to where a second direction changes nothing: this lower end, and the slack that it has."""
+        spare = self._slack(first.lower, first.lower) if self._slack and 0 < first.lower < math.inf else 0
+        return first.lower + (spare if spare < math.inf else 0)
+
+    def epsilon(self, delta: Fraction, enough: Fraction = Fraction(0)) -> Bounds:
+        """epsilon(delta), likewise, or any interval whose upper end is at most ``enough``."""
+
+        def above(side: Direction, start: Fraction) -> Bounds:
+            found = side.epsilon(delta, start)
+            return found if found.lower > start else replace(found, lower=Fraction(0))
+
+        first, *others = self._larger_first(delta)
+        bounds = above(first, enough)
+        for other in others if bounds.upper else ():
             if self._needless(bounds):
                 return replace(bounds, upper=math.inf)
-            if isinstance(bounds.lower, Fraction):
-                if bounds.lower:
+            if isinstance(start := max(enough, self._start(bounds)), Fraction):
+                if start:
                     other.prover.borrow(first.prover)
-                bounds = larger(bounds, other.epsilon(delta, bounds.lower))
+                bounds = larger(bounds, above(other, start))
         return bounds

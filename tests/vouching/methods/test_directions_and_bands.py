@@ -58,8 +58,16 @@ def test_many_points_take_the_worse_direction(monkeypatch, setting):
 
 def test_a_first_direction_that_may_be_0_does_not_settle_epsilon():
     both = solver("both")
-    both.directions[0].epsilon = lambda delta: Bounds(Fraction(0), Fraction(1, 9), "rough")
-    assert true_delta(both.epsilon(Fraction(1, 5)).upper, "add") < 0.2
+    both.directions[1].epsilon = lambda delta, start: Bounds(Fraction(0), Fraction(1, 9), "rough")
+    assert true_delta(both.epsilon(Fraction(1, 1000)).upper, "remove") < 0.001
+
+
+@pytest.mark.parametrize("level", fractions("1/5 1/1000"))
+@pytest.mark.parametrize("enough", fractions("1/10 3/2 9"))
+def test_an_epsilon_that_is_enough_is_not_taken_for_a_lower_end(level, enough):
+    found, exact = solver("both").epsilon(level, enough), solver("both").epsilon(level)
+    assert true_delta(found.upper, "both") < ball(level) < true_delta(found.lower, "both")
+    assert found.upper < max(enough, exact.upper) + 1e-7
 
 
 def test_far_out_only_the_least_mass_at_infinity_is_proved():

@@ -4,14 +4,12 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from symdp.accounting.engine.bracket import (
-    EpsilonBracket,
-    real_ends,
-)
+from flint import arb
+
+from symdp.accounting.engine.bracket import EpsilonBracket
 from symdp.accounting.engine.search import planner, tilts
 from symdp.accounting.engine.search.proposal import Proposal
 from symdp.accounting.engine.search.rounds import (
-    CHECK_NATS,
     LOG,
     MOST_ROUNDS,
     ROUGH_NATS,
@@ -31,8 +29,10 @@ _LOCATING_NATS = 6.0  # a look that finds where the crossing is, and how steep t
 _WINDOW_STEEPNESS = 1  # log delta falls by about exp(1) over a first window
 _FLAT_STEEPNESS = -1  # nats, where that window is too wide to tell
 _STRIDE_RISE = 3  # a window that missed is followed by one this many times as wide
-_OVERSHOOT = 2  # or this many times the distance that the curve's slope tells
-_START_STRIDE = Fraction(1, 1000)  # of a window that begins as a point
+_FIRST_STEP = Fraction(1, 8)  # of that width, for its own curve to go on beyond it: most misses are narrow
+_USEFUL_NATS = 3  # a curve that is no nearer than this to the level locates nothing
+_START_STRIDE = Fraction(1, 1000)  # of epsilon, at most, after a check that told nothing
+_LEAST_EXCESS = 1e-12  # of delta over its level, which a float still shows
 _LOWEST_SHARE, _LONGEST_STRIDE = Fraction(1, 8), 200  # a window falls by this ratio, until it gives up for 0
 _LINEAR_NATS = 2  # a bracket within exp(-2) narrows in proportion to the curve's error
 _WIDTH_MARGIN, _LEAST_GAIN = 0.5, 1.5  # nats: beyond what the width asks, and beyond the last round
@@ -55,7 +55,7 @@ def narrow_epsilon(search: Search, bracket: EpsilonBracket) -> None:
         crossing = bracket.crossing()
         return None if search.content(crossing.lower, crossing.upper) else (crossing.lower, crossing.upper)
 
-    level = log_of(bracket.delta - real_ends(search.prover.escape)[1])
+    level = search.level(bracket.delta)
     search.with_fewer_digits(lambda own: _rounds(own, bracket, level), short)
     if bracket.crossing().upper == math.inf:
         far = tilts.chernoff_window(search.composition, search.add, level - _FAR_NATS, rare=True)[1]
@@ -73,40 +73,96 @@ def _rounds(search: Search, bracket: EpsilonBracket, level: float) -> None:
     delta, start, crossing = bracket.delta, bracket.start, bracket.crossing()
     # Near delta = 1 the curve is as flat as 1 - delta is small.
     slope = min(level, log_of(1 - delta))
-    goal = slope - (CHECK_NATS if start else _LOCATING_NATS)
-    window = (start, start) if start else tilts.chernoff_window(search.composition, search.add, level)
+    goal = slope - _LOCATING_NATS
     if crossing.lower > start and crossing.within(Fraction(1)):
-        window = crossing.lower, Fraction(crossing.upper)
-    stride = window[1] - window[0] or start * _START_STRIDE
+        window, goal = (crossing.lower, Fraction(crossing.upper)), slope - _USEFUL_NATS
+    elif not start:
+        window = tilts.chernoff_window(search.composition, search.add, level)
+    elif own := _beyond_start(search, bracket, level, slope):
+        (window, goal), crossing = own, bracket.crossing()
+    else:
+        return
+    stride = window[1] - window[0]
     if not start and search.prover.proof is None:
         search.look_at_once(_whole(search, clipped(window, crossing), level, slope))
     for _ in range(MOST_ROUNDS):
         window, before = clipped(window, crossing), replace(crossing)
         whole = _whole(search, window, level, slope)
-        rough = not start and goal == slope - _LOCATING_NATS and whole.goal < goal
+        rough = goal == slope - _LOCATING_NATS and whole.goal < goal
         final = search.meet(replace(whole, goal=goal), whole if rough else None)
-        assert search.prover.proof
-        with precision(max(search.prover.proof.bits, search.prover.bits)):
-            blur = crossing.narrow(bracket.look, bracket.level, window, search.tolerance)
+        planned, (window, blur) = window, _followed(search, bracket, crossing, window, slope)
         LOG.debug("log epsilon is between %.15g and %.15g", *map(log_of, (crossing.lower, crossing.upper)))
         if crossing.upper == start or search.content(crossing.lower, crossing.upper):
             break
         search.lose_patience(crossing.lower, crossing.upper)
         if blur is None:
-            stride = max(_STRIDE_RISE * stride, _OVERSHOOT * _distance_down(bracket, window))
+            stride = _STRIDE_RISE * max(stride, window[1] - window[0])
+            goal = min(goal, slope - _LOCATING_NATS)
             if (moved := moved_window(window, crossing, stride, start)) is None:
                 break
             window = moved
             continue
         futile = level - goal > _FUTILE_FACTOR * search.nats + _FUTILE_NATS and crossing == before
-        if futile or (final and not _worth_another_look(crossing, window, level - goal)):
+        inside = window == planned
+        if futile or (final and inside and not _worth_another_look(crossing, window, level - goal)):
             break
         # A curve that missed its goal is taken to miss the next one by as much.
-        reached = min(goal, rough_log(blur))
-        goal = min(goal - _LEAST_GAIN, reached - _nats_to_gain(search, crossing, level - goal))
+        reached = min(goal if inside else level, rough_log(blur))
         window = crossing.lower, Fraction(min(crossing.upper, window[1] + stride))
+        if reached > slope - _USEFUL_NATS:
+            continue
+        goal = min(goal - _LEAST_GAIN, reached - _nats_to_gain(search, crossing, level - goal))
         need = replace(_whole(search, clipped(window, crossing), level, slope), goal=goal)
         goal = planner.next_goal(search.composition, need, reached, search.limit)
+
+
+def _beyond_start(
+    search: Search, bracket: EpsilonBracket, level: float, slope: float
+) -> tuple[Window, float] | None:
+    """Try to show that epsilon is the start. Failing that, give a first window above it, and a goal."""
+    start = bracket.start
+
+    def exceeds() -> bool:
+        return bool(search.prover.proof and bracket.look(start) > bracket.level)
+
+    if not exceeds():
+        search.meet(search.for_both(Need(search.add, start, start, level, slope - search.check_nats)))
+        bracket.look(start)
+        if bracket.crossing().upper == start:
+            return None
+    low, high = tilts.chernoff_window(search.composition, search.add, level)
+    if (excess := float(bracket.look(start).upper() / bracket.level) - 1) < 1:
+        return (start, start + (high - low) * Fraction(max(excess, _LEAST_EXCESS))), slope - _USEFUL_NATS
+    if exceeds():
+        return (max(low, start), max(high, start + high - low)), slope - _LOCATING_NATS
+    # The check went wrong, as a smoothing does beside a heavy atom. Another rough look would too.
+    window = start, start + min(high - low, start * _START_STRIDE)
+    return window, _whole(search, window, level, slope).goal + search.spared_nats(start, start)
+
+
+def _followed(
+    search: Search, bracket: EpsilonBracket, crossing: Crossing, window: Window, slope: float
+) -> tuple[Window, arb | None]:
+    """Narrow by the latest curve: in the window, and beyond it for as long as that curve still tells.
+
+    Return the last window, and what ``Crossing.narrow`` gave for it.
+    """
+
+    def tells(epsilon: Fraction) -> bool:
+        value = bracket.look(epsilon)
+        return not value.overlaps(bracket.level) or rough_log(value.rad()) < slope - _USEFUL_NATS
+
+    assert search.prover.proof
+    step = _FIRST_STEP * (window[1] - window[0])
+    with precision(max(search.prover.proof.bits, search.prover.bits)):
+        for _ in range(MOST_ROUNDS):
+            blur = crossing.narrow(bracket.look, bracket.level, window, search.tolerance)
+            done = blur is not None or crossing.upper == bracket.start or crossing.within(search.tolerance)
+            moved = None if done else moved_window(window, crossing, step, bracket.start)
+            if moved is None or not all(map(tells, clipped(moved, crossing))):
+                break
+            window, step = clipped(moved, crossing), _STRIDE_RISE * step
+    return window, blur
 
 
 def _whole(search: Search, window: Window, level: float, slope: float) -> Need:
@@ -124,15 +180,6 @@ def _nats_to_gain(search: Search, crossing: Crossing, nats: float) -> float:
         return ROUGH_NATS + nats / 2
     aim = log_of(search.tolerance) + search.spared_nats(crossing.lower, crossing.upper)
     return width - aim + _WIDTH_MARGIN
-
-
-def _distance_down(bracket: EpsilonBracket, window: Window) -> Fraction:
-    """How far below the window the crossing is, if log delta goes on as it does across it. 0 if unknown."""
-    low, high = (bracket.look(end) for end in window)
-    if not (0 < high < low < bracket.level):
-        return Fraction(0)
-    windows = float((bracket.level / low).log() / (low / high).log())
-    return Fraction(min(windows, _LONGEST_STRIDE) if windows > 0 else 0) * (window[1] - window[0])
 
 
 def _worth_another_look(crossing: Crossing, window: Window, nats: float) -> bool:

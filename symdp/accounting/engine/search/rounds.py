@@ -15,6 +15,7 @@ from symdp.accounting.engine.bracket import (
     Bounds,
     Prover,
     minute,
+    real_ends,
 )
 from symdp.accounting.engine.methods.recipe import Recipe
 from symdp.accounting.engine.methods.vertical import Line
@@ -34,7 +35,8 @@ MOST_ROUNDS = 40
 _DIGIT_MARGIN = 3  # nats beyond the digits asked
 ROUGH_NATS = 10.0  # a first look at an answer: about four digits
 _FEW_DIGITS = Fraction(1, 1000)  # a relative width
-CHECK_NATS = 5  # a look at whether the second direction is below the first
+_CHECK_NATS = 5.0  # a look at whether the second direction is below the first,
+_LEAD_NATS = 2  # or this many beyond the gap between them, if that is expected to be smaller
 
 LOG = logging.getLogger(__name__)
 
@@ -62,7 +64,19 @@ class Search:
         self.limit = costs.curve_limit(self.composition.effort, digits)
         self.slack, self.patience = slack, patience
         self.second: Prover | None = None  # the other direction, if it will be compared with this one
+        self.check_nats = _CHECK_NATS
         self._spent = self._thrifty = False  # a last resort was built; and none is to be
+
+    def precede(self, second: "Search", lead: float = math.inf) -> None:
+        """Expect the other direction to be compared with this one, and to be ``lead`` nats below it."""
+        self.second, second.second = second.prover, None
+        wanted = _LEAD_NATS - math.log(lead) if lead > 0 else math.inf
+        nats = _CHECK_NATS if self.slack else max(min(wanted, self.nats), _CHECK_NATS)
+        self.check_nats = second.check_nats = nats
+
+    def level(self, delta: Fraction) -> float:
+        """The logarithm of what the finite losses may add to delta. Needs more than the mass at infinity."""
+        return log_of(delta - real_ends(self.prover.escape)[1])
 
     def content(self, lower: Extended, upper: Extended) -> bool:
         """Whether these ends have the digits, or are within the slack."""
@@ -149,4 +163,4 @@ class Search:
     def for_both(self, need: Need) -> Need:
         """The need, with what it takes to show that the second direction is below this one."""
         follows = self.second and not self.second.beyond(need.low)
-        return replace(need, other_goal=need.level - CHECK_NATS) if follows else need
+        return replace(need, other_goal=need.level - self.check_nats) if follows else need

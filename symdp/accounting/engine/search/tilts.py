@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 from operator import itemgetter
 from weakref import WeakKeyDictionary
@@ -163,6 +164,7 @@ def log_chernoff(composition: Composition, add: bool, epsilon: Fraction) -> floa
     return need.goal + _GUESS_NATS
 
 
+@lru_cache(maxsize=2)  # the order of the directions and the first window ask for the same
 def _least_epsilon(
     composition: Composition, add: bool, level: float, depth: float
 ) -> tuple[float, float, float]:
@@ -185,6 +187,18 @@ def _least_epsilon(
             break
         points = sorted(around + at(start + width * _WINDOW_SHARES))
     return max(guess, _LEAST_WINDOW / own), own, log_mgf
+
+
+def add_lead(composition: Composition, level: float, add_level: float) -> float:
+    """About by how many nats the add direction exceeds its level, where the remove direction is at its own.
+
+    A small lead shows only at a common tilt. A large one may vanish at the add direction's own best tilt.
+    """
+    epsilon, own, log_mgf = _least_epsilon(composition, False, level, max(-level, 1))
+    lead = float(composition.log_mgf(np.array([-1 - own]), max(-level, 1))[0]) - log_mgf + level - add_level
+    if lead > _WINDOW_FLAT:
+        return (_least_epsilon(composition, True, add_level, max(-add_level, 1))[0] - epsilon) * own
+    return lead
 
 
 def chernoff_window(
