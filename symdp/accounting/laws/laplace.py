@@ -33,13 +33,14 @@ from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log, trapezoid_error
 from symdp.numeric.expsums import Blocks, exponential_sums
 from symdp.numeric.ledger import TRANSFORM, Term, widened
+from symdp.numeric.turns import cached_property
 
 _SKETCH_BITS = 256  # a small loss, found as a difference, must still fill a float
 _SKETCH_REACH = 40  # in r past s, where the density has fallen below the last place of a float
 _SKETCH_STEP, _SKETCH_POINTS = 0.25, 4001  # the step, unless that takes more points than this
 _ARC_ANGLE = 1.57  # just below pi/2
 _ARC_MARGIN = 3  # nats
-_RAY_MARGIN, _RAY_POINTS = 12, 1500  # of a piece's sketch: nats beyond those asked, and points
+_RAY_MARGIN, _RAY_POINTS = 12, 1500  # of a piece's sketch: nats beyond those asked, and the most points
 _BITS_STEP = 128  # precisions are rounded up to this, so that a kept value serves several
 _MOST_CANCELLED_BITS = 20_000  # enough for a noise multiplier of 1e-4, below which no rule is quick
 _MOST_NODES_FOR_A_DIP = 2000  # the search asks for dips while it only plans
@@ -312,17 +313,19 @@ class _End(SeriesPiece):
 
         return bound
 
-    def grid(self, tilt: float, nats: float) -> Floats:
+    @cached_property
+    def _log_constants(self) -> list[float]:
         with precision(_SKETCH_BITS):
-            log_share = rough_log(self._constants()[0])
+            return list(map(rough_log, self._constants()))
+
+    def grid(self, tilt: float, nats: float) -> Floats:
+        log_share = self._log_constants[0]
         start = min(log_share, -math.log(-tilt)) - nats - _RAY_MARGIN
-        return np.linspace(
-            start, math.log(10 * (nats + _RAY_MARGIN - log_share) / (-tilt - 0.5)), _RAY_POINTS
-        )
+        end = math.log(10 * (nats + _RAY_MARGIN - log_share) / (-tilt - 0.5))
+        return np.linspace(start, end, int(min((end - start) / _SKETCH_STEP, _RAY_POINTS)))
 
     def log_density(self, r: NDArray[np.complex128], tilt: float) -> Floats:
-        with precision(_SKETCH_BITS):
-            log_share, log_scale = map(rough_log, self._constants())
+        log_share, log_scale = self._log_constants
         share, v = math.exp(max(log_share, -700)), np.exp(r)
         rest = np.abs(share - (1 - share) * np.expm1(-v))
         return np.asarray(log_scale + r.real + (tilt + 0.5) * v.real - 1.5 * np.log(rest))

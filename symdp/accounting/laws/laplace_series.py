@@ -7,7 +7,7 @@ Im b < 0 it is continued to every Re b by turning v up to the imaginary axis.
 import math
 from collections.abc import Sequence
 
-from flint import acb, arb, ctx
+from flint import acb, arb
 
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import rough_log
@@ -67,7 +67,7 @@ def integrals(points: Sequence[acb], share: arb, log_error: float) -> list[acb]:
     Each point is positive or below the real axis. The sums cancel, so the balls should be much narrower
     than the precision in force.
     """
-    first, odds, bits = share.rsqrt() / share, (1 - share) / share, ctx.prec + _SPARE_BITS
+    first, odds = share.rsqrt() / share, (1 - share) / share
     nats, rough_odds, values = rough_log(first) - log_error, abs(float(odds)), []
     counts = [_terms_needed(complex(b), rough_odds, nats) for b in points]
     ratios = [odds * -(k + 1.5) for k in range(max(filter(None, counts), default=0))]
@@ -77,6 +77,6 @@ def integrals(points: Sequence[acb], share: arb, log_error: float) -> list[acb]:
             continue
         size = abs(complex(b))
         cancelled = (size + max(float(b.real), 0)) * math.log1p(1 / rough_odds) + 2 * math.log1p(size)
-        with precision(bits + int(cancelled / math.log(2))):
+        with precision(_SPARE_BITS + int((max(nats, 0) + cancelled) / math.log(2))):
             values.append(by_beta(b, share))
     return values

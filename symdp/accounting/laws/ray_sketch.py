@@ -14,9 +14,13 @@ class RaySketch:
         self.grid = piece.grid(tilt, nats)
         self._log_widths = np.log(np.gradient(self.grid))
         self._log_atom = rough_log(piece.atom())
+        self._known: dict[float, Floats] = {}
 
     def _logs(self, omegas: float) -> Floats:
-        return self.piece.log_density(np.asarray(self.grid + 1j * omegas * self.omega), self.tilt)
+        if omegas not in self._known:
+            ray = np.asarray(self.grid + 1j * omegas * self.omega)
+            self._known[omegas] = self.piece.log_density(ray, self.tilt)
+        return self._known[omegas]
 
     def log_mass(self, omegas: float) -> float:
         """The logarithm of the mass of |g| on the ray at this multiple of omega."""

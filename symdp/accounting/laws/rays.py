@@ -70,7 +70,11 @@ class Hyperbola:
 
     def offsets(self) -> list[acb]:
         """z - vertex at each node."""
-        return [self.offset(arb(self.omega), k * arb(self.step)) for k in range(self.nodes)]
+        with precision(ctx.prec + self.nodes.bit_length()):
+            growths = list(accumulate([arb(self.step).exp()] * (self.nodes - 1), mul))
+        constant, rising, falling = self.terms()
+        first = self.offset(arb(self.omega), arb(0))
+        return [first, *(rising * growth + falling * (1 / growth) + constant for growth in growths)]
 
 
 @dataclass(frozen=True)

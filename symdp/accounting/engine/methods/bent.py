@@ -32,6 +32,8 @@ EDGES = Term("edges of the hyperbola's strip", "accounting.bound.hyperbola-edges
 CUTOFF = Term("nodes beyond the last", "accounting.bound.hyperbola-cutoff", bound=cutoff_bound)
 
 _BOUND_NATS = 2  # each sector bound is right to exp(-2)/steps, so their product to 15%
+_MOST_STRIDES = 16  # products in a row, each of which may widen a complex ball by half a bit
+_DEAD_NATS = 3  # nodes are left out this far below the error from the strip's edges
 _CLEARANCE = 16  # a threshold is moved by this many radii, so that the comparison is then decided
 _CLEARANCE_BITS = 8  # and by this many bits above the last, for what the subtraction itself rounds
 
@@ -76,6 +78,35 @@ def term_shifts(pieces: Sequence[Piece], count: int) -> list[arb]:
     return [(count - k) * first + k * last for k in range(count + 1 if len(pieces) > 1 else 1)]
 
 
+class _Waves:
+    """The sum of weights[k] exp(-x points[k]). Where x moves in equal strides, as it does on a lattice, each
+    term follows from the last by one product."""
+
+    def __init__(self, weights: list[acb], points: list[acb]) -> None:
+        self._weights, self._points = weights, points
+        self._x, self._stride, self._strides = arb.nan(), arb.nan(), 0
+        self._terms: list[acb] = []
+        self._ratios: list[acb] = []
+
+    def _exponentials(self, x: arb, start: int, end: int) -> list[acb]:
+        back = -x
+        return [(z * back).exp() for z in self._points[start:end]]
+
+    def __call__(self, x: arb, count: int) -> acb:
+        """The sum of the first ``count`` terms."""
+        stride, terms = x - self._x, []
+        if not stride == self._stride:
+            self._ratios = []
+        elif self._strides < _MOST_STRIDES:
+            known = self._terms[:count]
+            self._ratios += self._exponentials(stride, len(self._ratios), len(known))
+            terms = list(map(mul, known, self._ratios))
+        self._x, self._stride, self._strides = x, stride, self._strides + 1 if terms else 0
+        done = len(terms)
+        self._terms = terms + list(map(mul, self._weights[done:count], self._exponentials(x, done, count)))
+        return sum(self._terms, acb(0))
+
+
 class BentCurve:
     """delta(epsilon) from the pieces' values on a hyperbola, computed once."""
 
@@ -104,9 +135,10 @@ class BentCurve:
             factors = [
                 [_Option(at, cache(partial(self._shifted, at, mass))) for at, mass in self._atoms.points]
             ]
+            fine = cache(partial(_fine_points, bend))
             for (pieces, count), own in zip(laws, rules, strict=True):
                 rows = [
-                    multiply_rows([_along(piece, rule, bend), self._shifted(piece.shift(), arb(1))])
+                    multiply_rows([_along(piece, rule, bend, fine), self._shifted(piece.shift(), arb(1))])
                     for piece, rule in zip(pieces, own, strict=True)
                 ]
                 options = enumerate(term_shifts(pieces, count))
@@ -122,9 +154,10 @@ class BentCurve:
                 acb(omega, k * step).cos() / (z * (z + 1)) * factor for k, z in enumerate(self._points)
             ]
             self._kernel[0] /= 2
-            self._sums, self._weights = {0: [acb(0)] * contour.nodes}, dict[int, list[acb]]()
+            self._sums, self._waves = {0: [acb(0)] * contour.nodes}, dict[int, _Waves]()
             self._advances = [float(z.real) - contour.vertex for z in self._points]
-            self._dead_nats = bend.bits + rough_log(self._growth.within(None) / self._growth.at_vertex)
+            self._dead_nats = 2 * math.pi * contour.omega / contour.step + _DEAD_NATS
+            self._dead_nats += rough_log(self._growth.within(None) / self._growth.at_vertex)
             self._shares = [self._pole_share(pole) for pole in (0, -1)]
 
     def _shifted(self, shift: arb, mass: arb) -> list[acb]:
@@ -182,27 +215,31 @@ class BentCurve:
     def _integral(self, x: arb, kept: int, scale: arb) -> arb:
         if not kept:
             return arb(0)
-        if kept not in self._weights:
-            self._weights[kept] = list(map(mul, self._kernel, self._sum_of_first(kept)))
+        if kept not in self._waves:
+            self._waves[kept] = _Waves(list(map(mul, self._kernel, self._sum_of_first(kept))), self._points)
         gaps = [x - shift for shift, _ in self._terms[:kept]]
         reach = min(gap.lower() for gap in gaps), max(gap.upper() for gap in gaps)
-        # A threshold far from every shift damps the later nodes below the last bit. The cut-off bounds them.
+        # A threshold far from every shift damps the later nodes below the other errors.
+        # The cut-off bounds them.
         alive = bisect_left(self._advances, self._dead_nats, key=partial(mul, float(reach[0]))) + 2
-        contour, back = replace(self._contour, nodes=min(alive, self._contour.nodes)), -x
-        terms = zip(self._weights[kept], self._points[: contour.nodes], strict=False)
-        value = sum((weight * (z * back).exp() for weight, z in terms), acb(0))
+        contour = replace(self._contour, nodes=min(alive, self._contour.nodes))
+        value = self._waves[kept](x, contour.nodes)
         factor = scale * (-self._contour.vertex * x).exp()
         errors = (term(contour, self._growth, reach).times(factor) for term in (EDGES, CUTOFF))
         return widened(value.real * scale, *errors)
 
 
-def _along(piece: Piece, rule: RayRule, bend: Bend) -> list[acb]:
-    """The piece's transform at each node."""
-    if not isinstance(piece, SeriesPiece):
-        return rule.along(bend.contour, bend.nats)
+def _fine_points(bend: Bend) -> list[acb]:
     with precision(FINE_POINTS * bend.bits):
-        points = [zeta + bend.contour.vertex for zeta in bend.contour.offsets()]
-    return piece.transform(points, bend.nats)
+        vertex = arb(bend.contour.vertex)
+        return [zeta + vertex for zeta in bend.contour.offsets()]
+
+
+def _along(piece: Piece, rule: RayRule, bend: Bend, fine: Callable[[], list[acb]]) -> list[acb]:
+    """The piece's transform at each node."""
+    if isinstance(piece, SeriesPiece):
+        return piece.transform(fine(), bend.nats)
+    return rule.along(bend.contour, bend.nats)
 
 
 def _binomial_row(rows: list[list[acb]], count: int, k: int) -> list[acb]:

@@ -1,6 +1,8 @@
 """Choose the hyperbola of the bent contour: its vertex, its angle, its step and its length."""
 
 import math
+from bisect import bisect_left
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -30,6 +32,7 @@ _MOST_TERMS = 5000  # each term of M keeps a row of values
 _MOST_EPSILON = 10**15  # beyond it, floats cannot place a vertex beside a pole
 _MOST_ATOM_NATS = 3000  # for the atoms that a plan is made with
 _NARROW, _SLIVER = 1 / 4, 1e-4  # a range this narrow beside its start may miss its goal on this share of it
+_WIDE_SLIVER = 1e-7  # a wider one only on this share, which hundreds of points seldom hit, and not at an end
 _HOPELESS_NATS = 1e6
 
 # The vertex. "Room" is 1 over the largest distance from a shift to the threshold.
@@ -46,7 +49,7 @@ _PIECE_MARGIN = 2  # nats
 _STEP_NATS = 3  # two edges of a ray's strip, whose mass is proved only to a small factor
 _PLAIN_NATS = 1.6  # a step for at most this many times the nats asked leaves a narrower angle nothing to gain
 _TRIAL_NATS = 100  # a trial step damps each edge by exactly this much, which shows the edges' mass
-_SHORT, _SHORT_RISE, _LONG_RISE, _LONGEST = 5, 1.1, 1.3, 400  # how the length in y is searched
+_LENGTHS = [1.05**k for k in range(124)]  # in y, up to 400
 _TAYLOR_NATS = 2  # times the Taylor reach: what those alternating sums lose
 _SPARE_BITS = -35  # on top of the guard bits, most of which the margins of the nats make needless
 _SERIES_PAIRS = 20  # a series at one node takes about as long as this many nodes of a ray
@@ -70,9 +73,11 @@ class _Planner:
         if not need.add and (greatest := composition.greatest(False)) is not None:
             # A small delta puts epsilon just under the greatest loss. Above it the curve needs no contour.
             shifts = [shift for shift in shifts if shift < as_ball(greatest)]
-        nearest = min(((low - shift).lower() for shift in shifts), default=arb(1)).max(arb(0))
+        # Right beside a shift the contour must be very long. A search comes back if its answer is there.
+        sliver = (high - low) * _WIDE_SLIVER
+        gaps = (sliver.min(high - shift) if shift > low else low - shift for shift in shifts)
+        nearest = min((gap.lower() for gap in gaps), default=arb(1)).max(arb(0))
         if need.high - need.low < _NARROW * need.low:
-            # Right beside a shift the contour must be very long. A search comes back if its answer is there.
             nearest = nearest.max(((high - low) * _SLIVER).mid())
         self.reach = nearest, max(((high - shift).upper() for shift in shifts), default=arb(1))
 
@@ -117,14 +122,17 @@ class _Planner:
         inner = nats + max(own.log_mass(rays.STEEPEST_RAY) - own.log_size() for own in every) + _STEP_NATS
         if not max(outer, inner) < _HOPELESS_NATS:
             return None
-        step, length = 2 * math.pi * omega / max(outer, inner, _LEAST_NATS), 1.0
-        while True:
-            contour = Hyperbola(vertex, scale, omega, step, math.ceil(length / step) + 1)
-            if base + rough_log(cutoff_bound(contour, growth, reach)) < 0:
-                break
-            length *= _SHORT_RISE if length < _SHORT else _LONG_RISE
-            if length > _LONGEST:
-                return None
+        step = 2 * math.pi * omega / max(outer, inner, _LEAST_NATS)
+
+        def cut_at(length: float) -> Hyperbola:
+            return replace(trial, step=step, nodes=math.ceil(length / step) + 1)
+
+        def enough(length: float) -> bool:
+            return base + rough_log(cutoff_bound(cut_at(length), growth, reach)) < 0
+
+        if (place := bisect_left(_LENGTHS, True, key=enough)) == len(_LENGTHS):
+            return None
+        contour, length = cut_at(_LENGTHS[place]), _LENGTHS[place]
         # Left of both poles, the residues of the remove direction cancel by exp(epsilon).
         cancelled = max(float(need.high), 0) if vertex < -1 and not need.add else 0
         bits = int(BITS_PER_NAT * (inner + _TAYLOR_NATS * taylor_reach(nats) + length + cancelled))
