@@ -42,11 +42,22 @@ def test_the_transform_with_sampling(t):
 @pytest.mark.parametrize("arc", [Arc(1.5, 0.1, 12), Arc(1.5, 0.1, 40), Arc(0.5, 0.9, 30), Arc(1.5, 1.5, 20)])
 def test_a_poor_arc_still_encloses_the_transform(arc):
     law = LaplaceLoss(Fraction(1, 8), Fraction(3, 10))
-    (found,) = law.trapezoid(0.75, arb(0), 1, arc)
-    assert holds(found, transform(law, 0.75))
-    assert found.real.rad() < 0.3 * (
-        math.exp(-arc.nodes * arc.step) + math.exp(-math.pi * arc.angle / arc.step)
-    )
+    for found in (*law.trapezoid(0.75, arb(0), 1, arc), law.real_rule(0.75, arc)):
+        assert holds(found, transform(law, 0.75))
+        assert found.real.rad() < 0.3 * (
+            math.exp(-arc.nodes * arc.step) + math.exp(-math.pi * arc.angle / arc.step)
+        )
+
+
+def test_the_real_rule_reaches_as_far_as_the_arc():
+    found = [float(SAMPLED.real_rule(0.75, Arc(1.5, 0.25, nodes)).mid()) for nodes in (6, 7, 8, 9)]
+    assert found[0] < found[1] == found[2] < found[3] < transform(SAMPLED, 0.75)
+
+
+@pytest.mark.parametrize("law", [PLAIN, SAMPLED, LaplaceLoss(Fraction(9), Fraction(1, 1000))])
+def test_the_sketch_of_the_envelope_is_what_will_be_proved(law):
+    for t, height in product((-4.5, 1.75), (0.05, 1.5, 400.0)):
+        assert close(law.mgf_envelope(t, height, 30), math.exp(law.log_envelope(t)(height)), 1e-8)
 
 
 @pytest.mark.parametrize("t", [-2.25, -0.5, 0.75])

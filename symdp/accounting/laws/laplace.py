@@ -32,16 +32,18 @@ from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, spectrum
 from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log, trapezoid_error
 from symdp.numeric.expsums import Blocks, exponential_sums
-from symdp.numeric.ledger import TRANSFORM, Term, widened
+from symdp.numeric.ledger import TRANSFORM, Ball, Term, widened
 from symdp.numeric.turns import cached_property
 
 _SKETCH_BITS = 256  # a small loss, found as a difference, must still fill a float
 _SKETCH_REACH = 40  # in r past s, where the density has fallen below the last place of a float
 _SKETCH_STEP, _SKETCH_POINTS = 0.25, 4001  # the step, unless that takes more points than this
+_MOST_SHARE = 1 - 1e-9  # of M, in a sketched box: rounding must not make it the whole
 _ARC_ANGLE = 1.57  # just below pi/2
 _ARC_MARGIN = 3  # nats
 _RAY_MARGIN, _RAY_POINTS = 12, 1500  # of a piece's sketch: nats beyond those asked, and the most points
 _BITS_STEP = 128  # precisions are rounded up to this, so that a kept value serves several
+_NATS_STEP = 4  # and the nats of a bound to this, so that many tilts share their nodes
 _MOST_CANCELLED_BITS = 20_000  # enough for a noise multiplier of 1e-4, below which no rule is quick
 _MOST_NODES_FOR_A_DIP = 2000  # the search asks for dips while it only plans
 _MOST_NODES_FOR_A_BOUND = 200_000  # seconds of work; past it the convexity bound has to do
@@ -58,7 +60,13 @@ def sinc_envelope(u: arb) -> arb:
     return u.sinc() if u < 2 else 1 / u
 
 
-def arc_point(least: arb, r: acb) -> tuple[acb, acb]:
+def _boxes(start: arb, end: arb) -> list[tuple[arb, arb, arb]]:
+    """Ever shorter intervals at each end of a range, with their widths."""
+    widths = [(end - start) / 2**halvings for halvings in range(0, 24, 2)]
+    return [(left, left + width, width) for width in widths for left in (start, end - width)]
+
+
+def arc_point(least: arb, r: Ball) -> tuple[Ball, Ball]:
     """e^u and du/dr, given least = e^-s. Along a level line of r, e^u follows a circle from e^-s to e^s."""
     growth = r.exp()
     above, below = growth + least, growth * least + 1
@@ -126,6 +134,13 @@ class LaplaceLoss(ClosedForm, Skipping):
         if rate == 1:
             a = np.maximum(np.abs(2 * t + 1), 1e-9)
             return np.asarray(s * (a - 1) / 2 + np.log1p(np.expm1(-s * a) * (1 - 1 / a) / 2))
+        losses, log_masses = self._sketch
+        return log_sum_exp(np.outer(1 + t, losses) + log_masses)
+
+    @cached_property
+    def _sketch(self) -> tuple[Floats, Floats]:
+        """Losses, and the logarithms of their masses under Q."""
+        s, rate = float(self.s), float(self.rate)
         reach = s + _SKETCH_REACH
         r, step = np.linspace(-reach, reach, int(min(2 * reach / _SKETCH_STEP, _SKETCH_POINTS)), retstep=True)
         # u is odd in r. Written for r < 0, these keep a small s and do not overflow at a large one.
@@ -139,15 +154,29 @@ class LaplaceLoss(ClosedForm, Skipping):
         losses = np.logaddexp(math.log(1 - self.rate), math.log(rate) + u)
         small = np.abs(losses) < 0.1
         losses[small] = np.log1p(rate * np.expm1(u[small]))
-        return log_sum_exp(np.outer(1 + t, losses) + log_masses)
+        return losses, log_masses
+
+    @cached_property
+    def _outline(self) -> tuple[Floats, Floats]:
+        """In floats: for each end its loss, log atom and log density. For each box its ends, width and log
+        density."""
+        with precision(_SKETCH_BITS):
+            ends = [(end.shift(), end.atom().log(), self.density(end.shift()).log()) for end in self.pieces()]
+            boxes = [(*box, self.density(box[1]).log()) for box in _boxes(ends[0][0], ends[1][0])]
+        return np.array(ends, float).T, np.array(boxes, float).T
 
     def log_envelope(self, t: float) -> Callable[[float], float]:
-        with precision(_SKETCH_BITS):
-            envelope = self._envelope(t, arb(float(self.log_mgf(np.array([t]))[0])).exp())
+        (losses, *log_sizes), (left, right, width, log_density) = self._outline
+        log_mgf, power = float(self.log_mgf(np.array([t]))[0]), t + 0.5
+        log_atoms, log_edges = (float(np.logaddexp(*(own + t * losses))) for own in log_sizes)
+        log_floors = log_density + np.minimum(power * left, power * right) - right / 2
+        shares = np.exp(np.fmin(log_floors + np.log(width) - log_mgf, 0))
 
         def log_bound(height: float) -> float:
-            with precision(_SKETCH_BITS):
-                return rough_log(envelope(height))
+            u = width * (height / 2)
+            kept = 1 - np.where(u < 2, np.sin(u), 1) / u
+            by_parts = float(np.logaddexp(log_atoms, log_edges + math.log(2 / height)))
+            return min(by_parts, log_mgf + math.log1p(-min((shares * kept).max(), _MOST_SHARE)))
 
         return log_bound
 
@@ -160,14 +189,11 @@ class LaplaceLoss(ClosedForm, Skipping):
         start, end = lower.shift(), upper.shift()
         atoms = lower.atom() * (t * start).exp() + upper.atom() * (t * end).exp()
         edges = self.density(start) * (t * start).exp() + self.density(end) * (t * end).exp()
-        boxes = []
-        for halvings in range(0, 24, 2):
-            width = (end - start) / 2**halvings
-            for left in (start, end - width):
-                # density * e^(-loss/2) falls, and the remaining exponential is monotone.
-                right, power = left + width, arb(t) + 0.5
-                floor = self.density(right) * ((power * left).min(power * right) - right / 2).exp()
-                boxes.append((floor * width, width / 2))
+        boxes, power = [], arb(t) + 0.5
+        for left, right, width in _boxes(start, end):
+            # density * e^(-loss/2) falls, and the remaining exponential is monotone.
+            floor = self.density(right) * ((power * left).min(power * right) - right / 2).exp()
+            boxes.append((floor * width, width / 2))
 
         def bound(height: float) -> arb:
             cancelled = (mgf - mass * (1 - sinc_envelope(half * height)) for mass, half in boxes)
@@ -220,6 +246,14 @@ class LaplaceLoss(ClosedForm, Skipping):
         # M(t) is convex in P outside [-1, 0], and at most 1 inside.
         return (1 + ball(self.rate) * (laplace_mgf(ball(self.s), acb(t)).real - 1)).max(arb(1))
 
+    def real_rule(self, t: float, arc: Arc) -> arb:
+        """M(t) by the trapezoid rule on the real axis. Its strip reaches as far below as above, since the
+        integrand is real there, and so twice the arc's step has the arc's error."""
+        power = arb(t) + 1
+        terms = (weight * (loss * power).exp() for weight, loss in _real_nodes(self, arc, ctx.prec))
+        atoms = sum((end.atom() * (t * end.shift()).exp() for end in self.pieces()), arb(0))
+        return widened(sum(terms, atoms), ARC(self, t, arc))
+
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
         if self.rate == 1 and (len(blocks) < SHORT_LINE or t == -0.5):
             return [laplace_mgf(ball(self.s), z) for z in line_points(t, step, blocks)]
@@ -255,7 +289,18 @@ ARC = Term(
 def _kept_value(law: LaplaceLoss, t: float, nats: float, bits: int) -> arb:
     """M(t). The search asks for it with each method that it tries."""
     with precision(bits):
-        return law.mgf_line(t, arb(0), 1, nats)[0].real
+        if law.rate == 1:
+            return laplace_mgf(ball(law.s), acb(t)).real
+        return law.real_rule(t, law.arc(_NATS_STEP * math.ceil(nats / _NATS_STEP)))
+
+
+@lru_cache(maxsize=8)
+def _real_nodes(law: LaplaceLoss, arc: Arc, bits: int) -> list[tuple[arb, arb]]:
+    """The masses under Q and the losses of ``real_rule``, which reach at least as far as the arc's."""
+    least, rate, rest, spacing = ball(-law.s).exp(), ball(law.rate), ball(1 - law.rate), 2 * arb(arc.step)
+    scale, last = spacing * least.sqrt() / 4, (arc.nodes + 1) // 2
+    points = (arc_point(least, j * spacing) for j in range(-last, last + 1))
+    return [(slope * scale * ratio.rsqrt(), (ratio * rate + rest).log()) for ratio, slope in points]
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ PANELS = Term("Gauss rule on the output's path", "accounting.bound.panel", on=TR
 @lru_cache(maxsize=128)
 def _legendre(nodes: int, bits: int) -> list[tuple[arb, arb]]:
     with precision(bits):
-        return [arb.legendre_p_root(nodes, k, weight=True) for k in range(nodes)]
+        half = [arb.legendre_p_root(nodes, k, weight=True) for k in range((nodes + 1) // 2)]
+        return half + [(-root, weight) for root, weight in half[: nodes // 2]]
 
 
 class PathRule:

@@ -53,6 +53,7 @@ _FEW_REAL_NODES = 250  # the same for M(t), where a path takes about as long as 
 _PATH_NODES, _PANEL_NODES = 0.6, 15  # for each panel: its nodes for each nat, and its bounds counted in nodes
 _PATH_GAIN = 0.75  # its price is the rougher one, so it must be at most this share of the other
 _PATH_NATS = 100  # past these, the roots of Legendre polynomials make a path ever dearer
+_LEAST_PATH_NATS = 12  # for M(t): with fewer, panels are halved over and over, which takes longer
 _PATH_ALIVE = 0.5  # the share of a path's outputs that is neither dead nor crowded
 _TRIES, _TRIES_EACH = 150, 10  # to find the panels of a path: at least, and for each one expected
 
@@ -184,10 +185,11 @@ class NormalRatio(ClosedForm, Skipping):
         integrand is real there, and so the step is twice as long."""
         integrand, step = _Integrand(self.mixtures(), t), 2 * strip.step
         doubled = replace(strip, height=2 * strip.height, step=step)
-        (upper, lower), (first, second), total = integrand.sums, integrand.powers, arb(0)
-        for run in grid_ranges(strip.spans, step):
-            for x in (j * arb(step) for j in run):
-                total += (first * upper.log_value(x) + second * lower.log_value(x) - x * x / 2).exp()
+        (first, second), total, fall = integrand.powers, arb(0), -arb(step) * step / 2
+        for run in filter(None, grid_ranges(strip.spans, step)):
+            rows = (side.logs_along(run, arb(step)) for side in integrand.sums)
+            for j, upper, lower in zip(run, *rows, strict=True):
+                total += (first * upper + second * lower + fall * (j * j)).exp()
         cell_bound = integrand.cell_bound(replace(strip, step=step), 0.0)
         errors = STRIP(cell_bound, doubled), DROPPED(cell_bound, strip)
         return widened(total * step / (2 * arb.pi()).sqrt(), *errors)
@@ -205,10 +207,10 @@ class NormalRatio(ClosedForm, Skipping):
     def _bound(self, t: float, nats: float) -> arb:
         bounds = [self.convexity_bound(t)]
         if self._sketch.resolved:
-            strip = self._sketch.strip(t, nats)
+            strip, deep = self._sketch.strip(t, nats), max(nats, _LEAST_PATH_NATS)
             if _node_count(strip) <= 2 * _FEW_REAL_NODES * max(1, 2 * nats / _PATH_NATS) ** 2:
                 bounds.append(self.real_rule(t, strip))
-            elif row := self.on_path(t, arb(0), Blocks.of(1), self._sketch.extent(t, nats), nats):
+            elif row := self.on_path(t, arb(0), Blocks.of(1), self._sketch.extent(t, deep), deep):
                 bounds.append(row[0].real)
             elif _node_count(strip) <= _MOST_NODES_FOR_A_BOUND:
                 bounds.append(self.real_rule(t, strip))

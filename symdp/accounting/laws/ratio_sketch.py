@@ -13,7 +13,7 @@ from symdp.numeric.turns import cached_property
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 # The grid: an even core around the means, and then steps that grow geometrically, in two stretches.
 _CORE_MARGIN = 10.0  # standard deviations beyond the means
-_CORE_STEP, _CORE_TURN = 0.25, 0.22  # at most this long, and this over the greatest mean
+_CORE_STEP, _CORE_TURN = 0.25, 0.5  # at most this long, and this over the greatest mean
 _MOST_CORE_POINTS = 4000
 _COARSEST_CORE = 0.6  # a core with longer steps than this misses peaks
 _OUTER_POWERS, _FARTHEST_STEPS = np.linspace(0, 1, 110), np.geomspace(25, 1e5, 60)
@@ -259,16 +259,20 @@ class RatioSketch:
         """The bounds on |M(t + is)| that a range of shifts give, down to exp(-depth) of M(t)."""
         known = self._envelopes
         if known is None or known.t != t or known.depth < depth:
-            heights = self._highest * _ENVELOPE_RATIO ** np.arange(
-                math.log(_LOWEST / self._highest, _ENVELOPE_RATIO)
-            )
+            heights, arguments = self._shifts
             part, plain, shifted, centres = self._shifted(t, heights, depth)
-            arguments = self._sides[0].arguments(heights, part) - self._sides[1].arguments(heights, part)
             grid = self.x[part], self._log_widths[part]
             known = self._envelopes = Envelopes(
-                self, t, depth, *grid, heights, centres, plain, shifted, arguments
+                self, t, depth, *grid, heights, centres, plain, shifted, arguments[:, part]
             )
         return known
+
+    @cached_property
+    def _shifts(self) -> tuple[Floats, Floats]:
+        """The shifts of an envelope, and Im L on each. They are the same for every tilt."""
+        count, (upper, lower) = math.log(_LOWEST / self._highest, _ENVELOPE_RATIO), self._sides
+        heights = self._highest * _ENVELOPE_RATIO ** np.arange(count)
+        return heights, upper.arguments(heights, slice(None)) - lower.arguments(heights, slice(None))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import mul
 
-from flint import acb, arb
+from flint import acb, arb, arb_mat
 
 
 @dataclass
@@ -30,11 +30,15 @@ class ExpSum:
     def _terms(self, x: arb) -> list[arb]:
         return [weight * (slope * x).exp() for weight, slope in zip(self.weights, self.slopes, strict=True)]
 
-    def log_value(self, x: arb) -> arb:
-        """log U, at any x."""
+    def logs_along(self, run: range, step: arb) -> list[arb]:
+        """log U(j step) for the consecutive j of a run: a matrix of long strides times one of short ones."""
         if len(self.slopes) == 1:
-            return self.weights[0].log() + self.slopes[0] * x
-        return sum(self._terms(x), arb(0)).log()
+            level, rise = self.weights[0].log(), self.slopes[0] * step
+            return [level + j * rise for j in run]
+        stride = math.isqrt(len(run)) + 1
+        long = arb_mat([self._terms(j * step) for j in run[::stride]])
+        short = arb_mat([[(slope * step * k).exp() for k in range(stride)] for slope in self.slopes])
+        return [value.log() for value in (long * short).entries()[: len(run)]]
 
     def least_modulus(self, x: float, height: arb) -> arb:
         """Bound |U(x + iy)|/U(x) from below, for every |y| <= height < pi/spread."""

@@ -68,6 +68,14 @@ def test_laplace_steps_on_a_hyperbola_meet_their_exact_sum(add):
 
 
 @both_directions
+def test_thresholds_in_equal_strides_and_with_changes_of_stride(add):
+    curve = bend(-0.4).curve(Composition([(SubsampledNormal.of(RATE, MU), 1)]), add)
+    for k in (*range(20), *range(20, 40, 4), *range(300, 100, -50), 7, 7, 7):
+        epsilon = Fraction(k, 128)
+        assert centred(curve(epsilon), sampled(RATE, MU, add)(ball(epsilon)), 1e-4)
+
+
+@both_directions
 def test_a_threshold_on_an_atom_is_moved_off_it(add):
     s = Fraction(4, 5)
     recipe = replace(bend(-0.6), contour=Hyperbola(-0.6, 3.0, 0.25, 0.2, 50), nats=8.0)

@@ -95,7 +95,8 @@ class _Waves:
     def __call__(self, x: arb, count: int) -> acb:
         """The sum of the first ``count`` terms."""
         stride, terms = x - self._x, []
-        if not stride == self._stride:
+        again = stride == self._stride  # only if both are exact
+        if not again:
             self._ratios = []
         elif self._strides < _MOST_STRIDES:
             known = self._terms[:count]

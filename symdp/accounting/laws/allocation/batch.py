@@ -80,5 +80,7 @@ def _density(variance: arb, turn: arb, spacing: arb, weight: arb, reach: int) ->
     """``weight`` times the normal density at d spacing + i turn, for d from ``reach`` down to -``reach``."""
     unit = 1 / (2 * variance).sqrt()
     scale, gap, height = (weight * unit / arb.pi().sqrt()).log(), spacing * unit, turn * unit
-    half = [(scale - (x := acb(d * gap, height)) * x).exp() for d in range(reach + 1)]
+    # Adding and removing this gives the tails no more places than the peak, which keeps the products fast.
+    level = acb(1, 1) / (reach + 1)
+    half = [(scale - (x := acb(d * gap, height)) * x).exp() + level - level for d in range(reach + 1)]
     return half[:0:-1] + [value.conjugate() for value in half]

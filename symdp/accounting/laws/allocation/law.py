@@ -17,6 +17,7 @@ from symdp.accounting.laws.allocation.sketch import ACCURATE, Sketch
 from symdp.accounting.laws.base import Law
 from symdp.numeric.balls import ball, least_bound
 from symdp.numeric.cells import Floats
+from symdp.numeric.turns import cached_property
 
 _SLACK = 10.0
 """A closed-form bound on M serves while it is within this many times the error asked for."""
@@ -70,7 +71,14 @@ class Allocation(Law):
         slack = float(sketch.log_bound(np.array([t]))[0]) - self._log_mgf_at(t)
         if slack <= _SLACK * math.exp(-nats):
             return bound
-        return least_bound([bound, super().mgf_bound(t, nats)])
+        if (key := (t, nats)) not in self._values:
+            self._values[key] = super().mgf_bound(t, nats)
+        return least_bound([bound, self._values[key]])
+
+    @cached_property
+    def _values(self) -> dict[tuple[float, float], arb]:
+        """M(t) is asked for in each round. Its route has a precision of its own."""
+        return {}
 
     def mgf_envelope(self, t: float, height: float, nats: float) -> arb:
         return self.mgf_bound(t, nats) * decay(
