@@ -14,6 +14,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache, partial
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from symdp.accounting.engine.bracket import DeltaBracket
@@ -38,9 +39,10 @@ _RANKING_DEPTHS = (30, 300, 3000)  # powers of ten below the guarantee; the cost
 _APART_DIGITS = 12  # of a lower end that stays apart from the guarantee, however many digits it has
 _GAP_SHARE = Fraction(1, 100)  # of its distance from the guarantee, that a lower end may fall short by
 _ROUGH = Fraction(1, 10**4)  # of a value that is far from the guarantee; a first look usually gives this
-_CLOSE = Fraction(1, 10**7)  # a lower end this near the guarantee leaves another direction nothing to gain
+_CLOSE = Fraction(1, 10**6)  # a lower end this near the guarantee leaves nothing worth waiting for
 _PATIENCE = 0.5  # modelled seconds for the last digits of a lower end, which the user did not ask for
 _NEARLY = Fraction(9, 10)  # of its guarantee: a group that attains this much need not try one record
+_DOUBT = Fraction(1, 1000)  # of a guess at the Renyi route, which is usually right to seven digits
 _SPARE_DIGITS = 2  # so that two ends which meet in theory have the digits together
 _NOTHING = Bounds(Fraction(0), Fraction(0), "")
 
@@ -73,11 +75,15 @@ class Query:
         """The answer of such a solver."""
         if self.quantity == "delta":
             return solver.delta(self.given, self.enough)
-        return solver.epsilon(Fraction(self.given))
+        return solver.epsilon(Fraction(self.given), Fraction(min(self.enough, FARTHEST)))
 
     def point(self, value: Extended) -> tuple[Extended, Extended]:
         """Epsilon and delta, if the answer has this value."""
         return (self.given, value) if self.quantity == "delta" else (value, self.given)
+
+    def sated_by(self, lower: Extended) -> bool:
+        """Whether this lower end will do, whatever the upper one is."""
+        return lower == math.inf or (self.slack is not None and self.slack(lower, math.inf) == math.inf)
 
     def if_above(self, least: Extended) -> "Query":
         """The same, for an answer that is of use only if it exceeds ``least``."""
@@ -133,21 +139,26 @@ def moments_of(plan: Plan) -> Moments:
     return summed([*bounds, *((OfLaw(law), count) for law, count in pairs.laws)])
 
 
-def _by_moments(moments: Moments, query: Query) -> Bounds:
-    best = _NOTHING
-    if query.quantity == "epsilon" and query.given == 1:
-        return replace(best, method="exact")
-    with precision(working_bits(query.digits)):
-        for add in query.directions(moments.symmetric):
-            conversion = Conversion(moments, add, query.digits)
-            if query.quantity == "delta":
-                found = [min(end, Fraction(1)) for end in ends(conversion.delta(query.given))]
-            else:
-                value = conversion.epsilon(Fraction(query.given))
-                found = list(ends(value)) if value.is_finite() else [math.inf, math.inf]
-            best = larger(best, Bounds(max(found[0], Fraction(0)), max(found[1], Fraction(0)), ""))
-    best = replace(best, method="Renyi divergences")
-    return floored(best) if query.quantity == "delta" else best
+def _renyi_route(moments: Moments, query: Query) -> Callable[[bool], Bounds]:
+    """A function that gives the answer by Renyi bounds or, for True, what floats expect of it."""
+    conversion = cache(lambda add: Conversion(moments, add, query.digits))
+
+    def route(guess: bool) -> Bounds:
+        best = _NOTHING
+        if query.quantity == "epsilon" and query.given == 1:
+            return replace(best, method="exact")
+        with precision(working_bits(query.digits)):
+            for own in map(conversion, query.directions(moments.symmetric)):
+                if query.quantity == "delta":
+                    found = [min(end, Fraction(1)) for end in ends(own.delta(query.given, guess))]
+                else:
+                    value = own.epsilon(Fraction(query.given), guess)
+                    found = list(ends(value)) if value.is_finite() else [math.inf, math.inf]
+                best = larger(best, Bounds(max(found[0], Fraction(0)), max(found[1], Fraction(0)), ""))
+        best = replace(best, method="Renyi divergences")
+        return floored(best) if query.quantity == "delta" else best
+
+    return route
 
 
 def _by_wrapper(step: _Wrapper, query: Query) -> Bounds:
@@ -167,8 +178,6 @@ def proved(plan: Plan, query: Query, pair: Bounds | None = None, renyi: Bounds |
     steps = plan.condensed()
     bounds = {step: own for step, _ in steps if (own := step.moments())}
     found = [pair] if pair else []
-    if bounds:
-        found.append(renyi or _by_moments(moments_of(plan), query))
     converted = {step for step in bounds if step.converted}
     pools = [] if pair else [converted]
     if (quick := {step for step, own in bounds.items() if own.quick}) != converted:
@@ -178,14 +187,34 @@ def proved(plan: Plan, query: Query, pair: Bounds | None = None, renyi: Bounds |
         # The step's pair is drawn above this curve, but for Poisson sampling in the add direction.
         pools = pools if query.direction == "add" else []
     # With every step in it, a pool's pair is drawn above the Renyi route.
-    for pool in (pool for pool in pools if len(pool) < len(steps)):
-        if not found:
-            found.append(query.put_to(_pairs(steps, pool)))
-        elif (least := _least(found)).upper <= query.enough:
-            return replace(least, lower=Fraction(0))
-        elif not _far_above(composition := _pairs(steps, pool), query, least.upper):
-            found.append(query.if_below(least.upper).put_to(composition))
-    return _least(found)
+    routes = [cache(partial(_pairs, steps, pool)) for pool in pools if len(pool) < len(steps)]
+    if not bounds or renyi:
+        return _least(_with_pairs([*found, renyi] if bounds and renyi else found, routes, query))
+    by_renyi = _renyi_route(moments := moments_of(plan), query)
+    if moments.quick or (guess := by_renyi(True).upper) <= query.enough:
+        return _least(_with_pairs([*found, by_renyi(False)], routes, query))
+    # Proving M costs more than guessing it, so the other routes first race against the guess.
+    raced = _with_pairs(found, routes, query, guess)
+    if raced and _least(raced).upper < guess * (1 - _DOUBT):
+        return _least(raced)
+    renyi = by_renyi(False)
+    if renyi.upper > guess * (1 + _DOUBT) or any(guess <= own.lower < renyi.upper for own in raced):
+        return _least(_with_pairs([*found, renyi], routes, query))  # a route was dropped too soon
+    return _least([renyi, *raced])
+
+
+def _with_pairs(
+    found: list[Bounds], routes: Iterable[Callable[[], Composition]], query: Query, rival: Extended = math.inf
+) -> list[Bounds]:
+    """The answers so far, and that of each route for as long as it could be below them and the ``rival``."""
+    for route in routes:
+        if not found and rival == math.inf:
+            found = [query.put_to(route())]
+        elif (least := min([rival, *(own.upper for own in found)])) <= query.enough:
+            return [replace(own, lower=Fraction(0)) for own in found]
+        elif not _far_above(route(), query, least):
+            found = [*found, query.if_below(least).put_to(route())]
+    return found
 
 
 def _far_above(composition: Composition, query: Query, rival: Extended) -> bool:
@@ -227,11 +256,15 @@ def _greatest(compositions: Iterable[Composition], query: Query, guarantee: Boun
     One delta may be so far below the others that its digits take minutes. So all are followed down together,
     in stages, and only until one of them is found.
     """
+    if query.sated_by(best.lower):
+        return best
     distinct = {tuple(own.laws): own for own in compositions}.values()
     depths = _RANKING_DEPTHS if query.quantity == "delta" and len(distinct) > 1 else ()
     for floor in (*(guarantee.upper / 10**depth for depth in depths), Fraction(0)):
         found = best
         for composition in distinct:
+            if query.sated_by(found.lower):
+                return found
             least = max(floor, found.lower)
             found = larger(found, (query.if_above(least) if least else query).put_to(composition))
         if found.lower >= floor:
@@ -243,9 +276,10 @@ def _beside(guarantee: Extended, meet: bool) -> Slack:
     """The slack of a lower end. It shrinks with the gap, so ends that can ``meet`` still do."""
 
     def slack(lower: Extended, upper: Extended) -> Extended:
-        if upper == math.inf and not meet and guarantee <= lower * (1 + _CLOSE):
+        if not meet and guarantee <= lower * (1 + _CLOSE):
             return math.inf
-        return min((guarantee - upper) * _GAP_SHARE, lower * _ROUGH) if upper < guarantee else 0
+        share = min((guarantee - upper) * _GAP_SHARE, lower * _ROUGH) if upper < guarantee else 0
+        return share if meet else max(share, lower * _CLOSE / 2)
 
     return slack
 
@@ -265,7 +299,7 @@ def reached(plan: Plan, query: Query, guarantee: Bounds, best: Bounds = _NOTHING
             step.moments() for step, _ in single.condensed()
         )
         own = (
-            _by_moments(moments_of(single), query)
+            _renyi_route(moments_of(single), query)(True)
             if by_moments
             else proved(single, query.if_above(best.lower))
         )

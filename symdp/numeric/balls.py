@@ -5,14 +5,14 @@ A comparison of balls is True only when it is proved, so ``not a > b`` proves no
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from fractions import Fraction
 
 from flint import acb, arb, ctx, fmpq
 
 from symdp.numeric.exact import MAX_EXPONENT, Extended
 from symdp.numeric.results import Enclosure
-from symdp.numeric.turns import turn
+from symdp.numeric.turns import has_turn, turn
 
 # Exact ends beyond 2^±this would be huge integers, so they are moved outwards.
 _MAX_BINARY_EXPONENT = 4 * MAX_EXPONENT
@@ -21,8 +21,12 @@ _MAX_BINARY_EXPONENT = 4 * MAX_EXPONENT
 @contextmanager
 def precision(bits: int) -> Iterator[None]:
     """Work with ``bits`` bits inside a ``with`` block. Threads share the setting, so they take turns."""
-    with turn(), ctx.workprec(bits):
-        yield
+    with nullcontext() if has_turn() else turn():
+        before, ctx.prec = ctx.prec, bits
+        try:
+            yield
+        finally:
+            ctx.prec = before
 
 
 def bits_for(digits: float) -> int:
@@ -59,6 +63,11 @@ def ends(value: arb) -> tuple[Extended, Extended]:
     """Exact numbers below and above everything in the ball. A NaN or infinite ball gives (-inf, inf)."""
     if not value.is_finite():
         return -math.inf, math.inf
+    (middle, shift), (spread, own) = (map(int, part.man_exp()) for part in (value.mid(), value.rad()))
+    if max(abs(shift) + middle.bit_length(), abs(own) + spread.bit_length()) <= _MAX_BINARY_EXPONENT:
+        unit = min(shift, own, 0)
+        middle, spread = middle << (shift - unit), spread << (own - unit)
+        return Fraction(middle - spread, 1 << -unit), Fraction(middle + spread, 1 << -unit)
     (low, high), (_, radius) = _bracket(value.mid()), _bracket(value.rad())
     if math.inf in (-low, high, radius):
         return (Fraction(0) if value > 0 else -math.inf), (Fraction(0) if value < 0 else math.inf)

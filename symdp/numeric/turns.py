@@ -65,10 +65,15 @@ def _give_back() -> None:
             _lock.release()
 
 
+def has_turn() -> bool:
+    """Whether this thread is within a turn."""
+    return _THREAD.found is not None
+
+
 @contextmanager
 def turn() -> Iterator[None]:
     """Keep other threads out of the block, and leave the precisions as they were. Turns may nest."""
-    if _THREAD.found is not None:
+    if has_turn():
         yield
         return
     try:

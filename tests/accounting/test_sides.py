@@ -68,16 +68,16 @@ def test_each_step_is_counted_once(monkeypatch):
 )
 def test_renyi_bounds_give_the_worse_direction(monkeypatch, query, remove, add, expected):
     def conversion(moments, is_add, digits):
-        return SimpleNamespace(**{query.quantity: lambda given: add if is_add else remove})
+        return SimpleNamespace(**{query.quantity: lambda *_: add if is_add else remove})
 
     monkeypatch.setattr(sides, "Conversion", conversion)
-    assert both(sides._by_moments(SimpleNamespace(symmetric=False), query)) == pytest.approx(expected)
+    assert both(sides._renyi_route(SimpleNamespace(symmetric=False), query)(False)) == pytest.approx(expected)
 
 
 def test_a_tiny_delta_is_floored_on_every_route(monkeypatch):
-    tiny = SimpleNamespace(delta=lambda given: arb(10) ** -200_000, guarantee=lambda *_: SMALLEST_DELTA / 2)
+    tiny = SimpleNamespace(delta=lambda *_: arb(10) ** -200_000, guarantee=lambda *_: SMALLEST_DELTA / 2)
     monkeypatch.setattr(sides, "Conversion", lambda *_: tiny)
-    assert sides._by_moments(SimpleNamespace(symmetric=True), DELTA).upper == SMALLEST_DELTA
+    assert sides._renyi_route(SimpleNamespace(symmetric=True), DELTA)(False).upper == SMALLEST_DELTA
     assert sides._by_wrapper(tiny, DELTA).upper == SMALLEST_DELTA
 
 
@@ -195,7 +195,37 @@ def test_a_lower_end_is_narrowed_in_proportion_to_its_gap(monkeypatch):
     first, second = (query.slack for query in asked)
     assert first(F(2), F(3)) == F("2e-4") and second(F(2), F(3)) == math.inf
     near = F("9.9999999")
-    assert (first(near, math.inf), first(F(9), math.inf)) == (math.inf, 0)
+    assert (first(near, math.inf), first(F(9), math.inf)) == (math.inf, F("4.5e-6"))
     assert sides._beside(F(10), True)(near, math.inf) == 0
     for slack in (first, second):
-        assert (slack(F(9), F("9.999")), slack(F(9), F(11))) == (F("1e-5"), 0)
+        assert (slack(F(9), F("9.999")), slack(F(9), F(11))) == (F("1e-5"), F("4.5e-6"))
+
+
+def test_a_lower_end_at_the_guarantee_spares_the_other_choices(monkeypatch):
+    monkeypatch.setattr(Query, "put_to", lambda query, composition: between(*composition.laws * 2))
+    query = replace(EPSILON, slack=sides._beside(F(10), False))
+    for first, found in (("9.9999999", "9.9999999"), ("9.9", 10)):
+        leaks = map(leaking, (first, 10))
+        assert sides._greatest(leaks, query, between(10, 10), between(0, 0)).lower == F(found)
+
+
+@pytest.mark.parametrize(
+    ("guess", "renyi", "expected", "proofs"),
+    [(9, 9, (5, 5), 0), (4, 4, (4, 4), 1), (4, 9, (5, 5), 1), (5, "5.001", (5, 5), 1), (5, 3, (3, 3), 1)],
+)
+def test_a_guess_at_the_renyi_route_saves_its_proof_and_is_never_the_answer(
+    monkeypatch, guess, renyi, expected, proofs
+):
+    def route(guessing):
+        asked.append(guessing)
+        return between(*[guess if guessing else renyi] * 2)
+
+    def put_to(query, composition):
+        return between(5, 20 if query.slack(F(5), F(20)) else 5)
+
+    asked = []
+    monkeypatch.setattr(sides, "_renyi_route", lambda *_: route)
+    monkeypatch.setattr(Query, "put_to", put_to)
+    monkeypatch.setattr(sides, "converted_pair", lambda moments: Normal(F(1)))
+    assert both(sides.proved(compose(ZCDP(1), ApproxDP(1, "1e-9")), EPSILON)) == expected
+    assert asked.count(False) == proofs

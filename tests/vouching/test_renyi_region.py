@@ -12,6 +12,7 @@ from symdp.accounting.laws import region
 from symdp.accounting.laws.concentrated import ConcentratedRegion, excess_slope, last_bend
 from symdp.accounting.laws.moments import Concentrated
 from symdp.accounting.laws.region import Edge, Orders
+from symdp.accounting.laws.region_sketch import Sketch
 from symdp.numeric.balls import precision
 
 from .law_truths import all_close, bounds, close, delta_of
@@ -111,6 +112,16 @@ def test_an_edge_is_the_greatest_pair_within_every_order(binding):
     rough = [float(log_mgf(t)) * (1 if t == binding else 1.1) for t in tilts]
     edge = Orders(tilts, rough, arb(1e-10)).edge(V)
     assert edge.t == binding and close(edge.u, float(U), 1e-8)
+
+
+@pytest.mark.parametrize("rho", [1e-18, 1e-6, 0.3, 1e4])
+@pytest.mark.parametrize("log_v", [4, 0, -3, -40, -660, -5000])
+def test_floats_find_the_edge_that_balls_do(rho, log_v):
+    own = 2.0 ** np.arange(-20, 40)
+    tilts, rough = [*own, *(-1 - own)], [*(rho * own * (1 + own))] * 2
+    with precision(256):
+        found, truth = (kind(tilts, rough, arb(1e-9)).edge(arb(log_v).exp()) for kind in (Sketch, Orders))
+        assert abs(found.u / truth.u - 1) < 1e-7
 
 
 def test_the_slope_and_the_bend_are_those_of_the_excess_over_zcdp():

@@ -1,7 +1,7 @@
 """From bounds on M to what the accountant needs: an epsilon or a delta, a pair above, and a pair below."""
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -15,11 +15,32 @@ from symdp.accounting.laws.dots import connected, lattice_for
 from symdp.accounting.laws.finite import TwoPoint
 from symdp.accounting.laws.moments import Concentrated, Listed, Moments
 from symdp.accounting.laws.region import Edge, Orders, Region, log_moment, masses, tangent_delta, tangent_gap
+from symdp.accounting.laws.region_sketch import Sketch
 from symdp.numeric.balls import ball, bits_for, ends, precision
 from symdp.numeric.cells import Floats
 from symdp.numeric.exact import Extended
 
-_Search = Callable[[Region], tuple[arb, tuple[Edge, Edge]]]
+
+@dataclass(frozen=True)
+class _Question:
+    """``quantity`` at the ``given`` value of the other one, which is ``level`` for the scaled pair."""
+
+    quantity: str
+    given: Extended
+    level: arb = field(compare=False)
+
+    def put_to(self, region: Region) -> tuple[arb, tuple[Edge, Edge]]:
+        return (region.delta if self.quantity == "delta" else region.epsilon)(self.level)
+
+
+@dataclass(frozen=True)
+class _Sketched:
+    """What floats found: the values of t that matter, an edge near the answer, and about that answer."""
+
+    tilts: list[float]
+    near: Edge | None = None
+    value: arb | None = None
+
 
 _OCTAVES = 60  # t runs from 2^-60 to 2^60, which covers the best order of any plan within the limits
 _LEAST_TILT = 1e-9  # where both directions are searched: a float -1 - t keeps few digits of a smaller t
@@ -32,6 +53,9 @@ _EDGES = 120  # that guide the tangents of a pair; an error in them counts only 
 _JUMP, _LEAST_JUMP = 1.15, 1e-6  # a larger step in t marks a corner, unless both orders are next to 1
 _CORNER_SPLITS = 7  # halvings of the gap around a corner
 _ORDERS_PER_OCTAVE = 48  # for a pair: the best order between them gains about 1e-5 of epsilon
+_SPARE_ORDERS = 2  # those orders end at this many times the best one for the least delta,
+_FINE_RANGE = 2.0**-12  # and start at this share of that or of 1: lower orders all say much the same
+_PAIR_BITS = 256  # for deltas that end as floats, from exponents up to 1e33
 _DENSITY = 600  # see ``lattice_for``: the chords between corners then add about 1e-4 to epsilon at most
 _MOST_SHRINKS = 12  # of a witness, each a hundred times the one before
 
@@ -45,10 +69,13 @@ def _tolerance(digits: int) -> arb:
     return arb(10) ** -(digits + _SPARE_DIGITS)
 
 
-def _grid(moments: Moments, per_octave: int) -> list[float]:
+def _powers(per_octave: int) -> Floats:
+    return 2.0 ** (np.arange(-_OCTAVES * per_octave, _OCTAVES * per_octave) / per_octave)
+
+
+def _grid(moments: Moments) -> list[float]:
     """Positive values of t over all scales, with the corners of the bound."""
-    powers = 2.0 ** (np.arange(-_OCTAVES * per_octave, _OCTAVES * per_octave) / per_octave)
-    return [*powers.tolist(), *(float(t) for t in moments.tilts() if t > 0)]
+    return [*_powers(2).tolist(), *(float(t) for t in moments.tilts() if t > 0)]
 
 
 def _around(t: float, octaves: float) -> list[float]:
@@ -60,6 +87,7 @@ class Conversion:
     """The best conversion in one direction, for the part of a pair that has a finite loss.
 
     Use it at ``working_bits``. The part is scaled to be a pair of distributions, and the result scaled back.
+    A ``guess`` is what floats expect of the result, and proves nothing.
     """
 
     def __init__(self, moments: Moments, add: bool, digits: int) -> None:
@@ -67,10 +95,11 @@ class Conversion:
         self._kept = moments.kept(add)
         self._logs = self._kept.log(), moments.kept(not add).log()
         self._corners = {float(t): t for t in (-1 - t if add else t for t in moments.tilts())}
+        self._sketches: dict[_Question, _Sketched] = {}
 
     def _first_tilts(self) -> list[float]:
         """Where a search starts: all scales on both sides, and the corners of the bound."""
-        own = [t for t in _grid(self._moments, 2) if t > _LEAST_TILT]
+        own = [t for t in _grid(self._moments) if t > _LEAST_TILT]
         return [*own, *(-1 - t for t in own), *self._corners]
 
     def _exact_tilt(self, t: float) -> Fraction:
@@ -91,57 +120,65 @@ class Conversion:
         value = self._moments.bound(-1 - t if self._add else t, nats)
         return (value - ball(1 + t) * self._logs[0] + ball(t) * self._logs[1]).upper()
 
-    def _binding(self, search: _Search) -> tuple[list[float], Edge | None]:
-        """The values of t that matter to a search, and about where it ends. They are found with floats."""
+    def _sketched(self, question: _Question) -> _Sketched:
+        if question not in self._sketches:
+            self._sketches[question] = self._binding(question)
+        return self._sketches[question]
+
+    def _binding(self, question: _Question) -> _Sketched:
         tilts, binding, near = self._first_tilts(), set[float](), None
         rough = self._rough(np.array(tilts))
         if not np.isfinite(rough[np.array(tilts) > 0]).any():
-            return [], None
+            return _Sketched([])
         for zoom in (None, *_ZOOMS):
             more = [own for t in binding for own in _around(t, zoom)] if zoom else []
             tilts, rough = tilts + more, np.concatenate((rough, self._rough(np.array(more)) if more else []))
-            sketch = Orders(tilts, rough, arb(_SKETCH), near=near)
-            edges = search(sketch)[1]
+            sketch = Sketch(tilts, rough, arb(_SKETCH), near=near)
+            value, edges = question.put_to(sketch)
             binding, near = {float(edge.t) for edge in edges}, edges[0]
         # The order of Canonne, Kamath and Steinke is safe from noise in the floats, and is positive.
-        return [*binding, float(sketch.first(edges[0].v)[0])], near
+        return _Sketched([*binding, float(sketch.first(edges[0].v)[0])], near, value)
 
-    def _region(self, search: _Search) -> Region | None:
-        """The region of the orders that matter to a search, or None if no order has a finite bound."""
+    def _region(self, question: _Question) -> Region | None:
+        """The region of the orders that matter to a question, or None if no order has a finite bound."""
         moments, tolerance = self._moments, _tolerance(self._digits)
         if isinstance(moments, Concentrated):
             return ConcentratedRegion(moments, tolerance)
         # Between its corners a listed bound is a chord, and says nothing more.
-        binding, near = ([], None) if isinstance(moments, Listed) else self._binding(search)
-        chosen = {*map(self._exact_tilt, binding), *(self._corners.values() if moments.quick else ())}
+        found = _Sketched([]) if isinstance(moments, Listed) else self._sketched(question)
+        chosen = {*map(self._exact_tilt, found.tilts), *(self._corners.values() if moments.quick else ())}
         bounds = {t: bound for t in sorted(chosen) if (bound := self._bound(t)).is_finite() and bound > 0}
         if not any(t > 0 for t in bounds):
             return None
-        return Orders(list(bounds), map(float, bounds.values()), tolerance, bounds.__getitem__, near)
+        return Orders(list(bounds), map(float, bounds.values()), tolerance, bounds.__getitem__, found.near)
+
+    def _answer(self, question: _Question, guess: bool) -> arb | None:
+        if guess:
+            return self._sketched(question).value
+        return question.put_to(region)[0] if (region := self._region(question)) else None
 
     def edges(self, epsilon: Fraction) -> tuple[Edge, Edge] | None:
         """The pairs of the region that leak most at epsilon."""
-        region = self._region(lambda own: own.delta(ball(epsilon)))
-        return region.delta(ball(epsilon))[1] if region else None
+        question = _Question("delta", epsilon, ball(epsilon))
+        return question.put_to(region)[1] if (region := self._region(question)) else None
 
-    def delta(self, epsilon: Extended) -> arb:
+    def delta(self, epsilon: Extended, guess: bool = False) -> arb:
         """A ball around a proved delta."""
         if epsilon == math.inf or not self._kept > 0:
             return 1 - self._kept
-        level = self._level(epsilon)
-        region = self._region(lambda own: own.delta(level))
-        return 1 - self._kept + self._kept * (region.delta(level)[0] if region else 1)
+        found = self._answer(_Question("delta", epsilon, self._level(epsilon)), guess)
+        return 1 - self._kept + self._kept * (1 if found is None else found)
 
-    def epsilon(self, delta: Fraction) -> arb:
+    def epsilon(self, delta: Fraction, guess: bool = False) -> arb:
         """A ball around a proved epsilon, which may be negative or infinite."""
         level = (ball(delta) - (1 - self._kept)) / self._kept
-        region = self._region(lambda own: own.epsilon(level)) if level > 0 else None
-        return region.epsilon(level)[0] - self._logs[1] + self._logs[0] if region else arb.pos_inf()
+        found = self._answer(_Question("epsilon", delta, level), guess) if level > 0 else None
+        return arb.pos_inf() if found is None else found - self._logs[1] + self._logs[0]
 
 
 def likely_tilt(moments: Moments, epsilon: float, log_delta: float | None) -> float:
     """About the t > 0 of the least Chernoff bound: on epsilon if a delta is given, and else on delta."""
-    t = np.array(_grid(moments, 2))
+    t = np.array(_grid(moments))
     for zoom in (*_ZOOMS[:2], 1):
         with np.errstate(all="ignore"):
             logs = moments.rough(t) - np.log1p(t) - t * np.log1p(1 / t)
@@ -156,8 +193,10 @@ def _outline(moments: Moments) -> tuple[list[Edge], Fraction, list[int]]:
 
     The edges are closer together where the order that binds jumps near a place: at a corner.
     """
-    tilts = _grid(moments, _ORDERS_PER_OCTAVE)
-    region = Orders.sketch(moments, tilts, _SKETCH)
+    most = _SPARE_ORDERS * likely_tilt(moments, 0, -_DEPTH)
+    fine = _powers(_ORDERS_PER_OCTAVE)
+    tilts = [*_grid(moments), *fine[(min(most, 1) * _FINE_RANGE < fine) & (fine < most)].tolist()]
+    region = Sketch(tilts, moments.rough(np.array(tilts)), arb(_SKETCH))
     depths = np.linspace(0, math.sqrt(_DEPTH + 4), _EDGES)
     edges = [region.edge(arb(4 - x * x).exp().mid()) for x in depths]
     known = np.maximum.accumulate([float(edge.epsilon) for edge in edges])
@@ -178,7 +217,7 @@ def _outline(moments: Moments) -> tuple[list[Edge], Fraction, list[int]]:
 @lru_cache(maxsize=32)
 def converted_pair(moments: Moments) -> Law:
     """A pair that dominates every step under a ``quick`` bound: one tangent at each point of a lattice."""
-    with precision(working_bits(0)):
+    with precision(_PAIR_BITS):
         edges, spacing, places = _outline(moments)
         known = np.maximum.accumulate([float(edge.epsilon) for edge in edges])
         epsilons = np.array(places) * float(spacing)

@@ -9,14 +9,13 @@ is the greatest p - e^epsilon q in all of them. Every tangent to one region is a
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 from flint import arb
 
-from symdp.accounting.laws.moments import Moments
 from symdp.numeric.balls import ball
 from symdp.numeric.cells import Floats
 
@@ -24,7 +23,7 @@ LEAST_LOG = -300_000.0  # of v, which is about p: below the least delta that sym
 _GREATEST_LOG = 100.0  # of v, which is about rho at most, and that is below 1e33
 _MOST_STEPS = 30_000  # of one search: enough to bisect to the most digits that may be asked for
 _FIRST_STRIDE, _NEAR_STRIDE = 0.25, 0.01  # of a search on a logarithmic scale: from a guess, and from nearby
-_MOST_EXCHANGES = 60  # of the order that binds; a handful is usual
+MOST_EXCHANGES = 60  # of the order that binds; a handful is usual
 _FAR = 30.0  # an exponent past which floats must work with logarithms
 _ALONE = 40.0  # a float does not see 1 added to the exponential of this
 _SUSPECTS = 3  # two orders meet at a corner, and floats may rank a third among them
@@ -164,7 +163,7 @@ class Region(ABC):
         """The pair with the greatest u for this v."""
         t, log_bound = self.first(v)
         u = self._greatest(t, log_bound, v, (log_bound + rarity(v)) / t)
-        for _ in range(_MOST_EXCHANGES):
+        for _ in range(MOST_EXCHANGES):
             before = u
             for other, bound in self.suspects(u, v):
                 if log_moment(other, u * (1 - self.tolerance), v) > bound:
@@ -228,42 +227,44 @@ class Orders(Region):
         self._sides = [np.flatnonzero(side & (self._rough < math.inf)) for side in (self._t > 0, self._t < 0)]
         self._known: dict[int, tuple[arb, arb]] = {}
 
-    @classmethod
-    def sketch(cls, moments: Moments, tilts: list[float], tolerance: float) -> "Orders":
-        """The region of a bound's floats, to plan with."""
-        return cls(tilts, moments.rough(np.array(tilts)), arb(tolerance))
-
     def _order(self, place: int) -> tuple[arb, arb]:
         if place not in self._known:
             t = Fraction(self._tilts[place])
             self._known[place] = ball(t), self._bound(t) if self._bound else arb(self._rough[place])
         return self._known[place]
 
-    def first(self, v: arb) -> tuple[arb, arb]:
-        reaches = np.where(self._t > 0, (self._rough + float(rarity(v))) / self._own, math.inf)
-        return self._order(int(reaches.argmin()))
+    def _first_place(self, rare: float) -> int:
+        return int(np.where(self._t > 0, (self._rough + rare) / self._own, math.inf).argmin())
 
-    def suspects(self, u: arb, v: arb) -> Iterable[tuple[arb, arb]]:
+    def first(self, v: arb) -> tuple[arb, arb]:
+        return self._order(self._first_place(float(rarity(v))))
+
+    def _likeliest(self, u: float, v: float, *log_masses: Sequence[float]) -> list[int]:
+        """The places of the suspects, given the logarithms of ``masses`` in each direction."""
         shares = np.zeros(len(self._t))
         with np.errstate(all="ignore"):
-            for places, pair in zip(self._sides, ((u, v), (v, u)), strict=True):
+            for places, pair, logs in zip(self._sides, ((u, v), (v, u)), log_masses, strict=True):
                 if len(places):
-                    shares[places] = np.fmax(
-                        _rough_moments(self._own[places], *pair) / self._rough[places], 0
-                    )
+                    moments = _rough_moments(self._own[places], *pair, *logs)
+                    shares[places] = np.fmax(moments / self._rough[places], 0)
         found = []
         for _ in range(min(_SUSPECTS, len(shares))):
-            found.append(self._order(place := int(shares.argmax())))
+            found.append(place := int(shares.argmax()))
             shares[place] = -1
         return found
 
+    def suspects(self, u: arb, v: arb) -> Iterable[tuple[arb, arb]]:
+        if len(self._t) <= _SUSPECTS:
+            return map(self._order, range(len(self._t)))
+        logs = ([float(mass.log()) for mass in masses(*pair)] for pair in ((u, v), (v, u)))
+        return map(self._order, self._likeliest(float(u), float(v), *logs))
 
-def _rough_moments(t: Floats, u: arb, v: arb) -> Floats:
-    log_high, log_low = (float(mass.log()) for mass in masses(u, v))
-    up, down = t * float(u), -t * float(v)
+
+def _rough_moments(t: Floats, u: float, v: float, log_high: float, log_low: float) -> Floats:
+    up, down = t * u, -t * v
     far = log_high + up
     # Most orders are so high that the rare loss is all that counts, and need no exponential.
-    near, both = np.flatnonzero(up < _FAR), np.flatnonzero((up >= _FAR) & ~(far > _ALONE))
+    near, both = (up < _FAR).nonzero()[0], ((up >= _FAR) & ~(far > _ALONE)).nonzero()[0]
     far[both] = np.logaddexp(far[both], log_low + down[both])
     far[near] = np.log1p(math.exp(log_high) * np.expm1(up[near]) + math.exp(log_low) * np.expm1(down[near]))
     return far

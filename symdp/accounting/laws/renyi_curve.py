@@ -11,7 +11,8 @@ from flint import arb
 
 from symdp.accounting.laws.conversion import Conversion
 from symdp.accounting.laws.moments import Moments
-from symdp.accounting.laws.region import Edge, Orders, chord_delta, masses, tangent
+from symdp.accounting.laws.region import Edge, chord_delta, masses, tangent
+from symdp.accounting.laws.region_sketch import Sketch
 from symdp.numeric.balls import ball, ends
 from symdp.numeric.exact import Extended
 
@@ -46,8 +47,8 @@ class RenyiCurve(Conversion):
         self._edges = []
         self._add_edges(places)
 
-    def _orders(self, tilts: list[float]) -> Orders:
-        return Orders(tilts, self._rough(np.array(tilts)), arb(_TOLERANCE))
+    def _orders(self, tilts: list[float]) -> Sketch:
+        return Sketch(tilts, self._rough(np.array(tilts)), arb(_TOLERANCE))
 
     def _add_edges(self, log_places: Iterable[float]) -> None:
         found = (self._sketch.edge(arb(x).exp().mid()) for x in set(log_places))

@@ -28,6 +28,7 @@ _MODULUS = 4096  # the sum of the scores is kept modulo this, so that a cyclic c
 _MOST_SUMMED_SHIFT = 3.0  # for a. Past it the largest coordinate says more
 _MOST_LEVEL = 1e7  # past it floats cannot place a level to within the noise
 _MOST_DEPTH = 50  # nats; rarer events would stretch the lattice more than they are likely to matter
+_UNSEEN_NATS = 10  # events this far past the depth are merged, which changes no digit that counts
 _FEW_BATCHES = 8  # up to here either statistic may be the better one
 _FEW_EPOCHS = 30  # up to here a test of each epoch composes in no time
 _SECTIONS = 70  # golden sections, which leave 1e-14 of the range
@@ -61,10 +62,17 @@ class Epoch:
         """The precision that tells P from Q, however close they are."""
         return 128 + 2 * self.batches.bit_length() + abs(round(math.log2(self.variance)))
 
-    def log_largest_below(self, level: float) -> list[arb]:
-        """The logarithms of the chances, under a and under b, that no coordinate exceeds ``level``."""
-        others = (self.batches - 1) * log_below(arb(level))
-        return [log_all_below(arb(level), shift, others) for shift in self.shifts()]
+    def log_largest_below(self, level: float, shifts: list[arb] | None = None) -> list[arb]:
+        """The logarithms of the chances, under a and under b, that no coordinate exceeds ``level``.
+
+        A caller with many levels can pass the ``shifts``.
+        """
+        point = arb(level)
+        others = (self.batches - 1) * (one := log_below(point))
+        return [
+            one + others if shift.is_zero() else log_all_below(point, shift, others)
+            for shift in shifts or self.shifts()
+        ]
 
     def oriented(self, events: Events) -> Events:
         """Chances under a and b as chances under P and Q."""
@@ -129,7 +137,8 @@ def best_for_epsilon(epoch: Epoch, epsilon: float) -> LargestAbove:
 
 def _largest_between(epoch: Epoch, levels: Floats) -> list[tuple[arb, arb]]:
     """The chances that the largest coordinate lies between neighbouring levels, and above the last."""
-    logs = [*map(epoch.log_largest_below, levels.tolist()), [arb(0), arb(0)]]
+    shifts = epoch.shifts()
+    logs = [*(epoch.log_largest_below(level, shifts) for level in levels.tolist()), [arb(0), arb(0)]]
     return [
         (-high[0].exp() * (low[0] - high[0]).expm1(), -high[1].exp() * (low[1] - high[1]).expm1())
         for low, high in pairwise(logs)
@@ -167,10 +176,35 @@ def score_sums(epoch: Epoch, ends: Floats, scores: list[int]) -> list[tuple[arb,
             masses[score % _MODULUS] += high - low
         return list(acb.dft(masses))
 
-    others = [value ** (epoch.batches - 1) for value in spectrum(arb(0))]
+    plain = spectrum(arb(0))
+    others = [value ** (epoch.batches - 1) for value in plain]
     # Both sets of chances are real, so one transform back gives the two.
-    both = zip(others, *map(spectrum, epoch.shifts()), strict=True)
+    both = zip(others, *(plain if own.is_zero() else spectrum(own) for own in epoch.shifts()), strict=True)
     return [(z.real, z.imag) for z in acb.dft([own * (p + 1j * q) for own, p, q in both], True)]
+
+
+def _bits(epoch: Epoch, depth: float) -> int:
+    return epoch.bits + int(1.5 * min(depth, 100))
+
+
+@lru_cache(maxsize=4)
+def _events(epoch: Epoch, depth: float, summed: bool) -> Events:
+    with precision(_bits(epoch, depth)):
+        (a, b), reach = map(float, epoch.shifts()), math.sqrt(2 * depth)
+        top = max(a + reach, math.sqrt(2 * (depth + math.log(epoch.batches))))
+        windows = [(b - reach, top)] if a - b < 2 * reach else [(b - reach, b + reach), (a - reach, top)]
+        levels = np.concatenate([np.linspace(*window, 2 * _CELLS // len(windows)) for window in windows])
+        levels = np.unique(levels)
+        if not summed:
+            # Below some level the other coordinates alone make every event too rare to count.
+            nats = (epoch.batches - 1) * np.array([math.erfc(x / math.sqrt(2)) / 2 for x in levels.tolist()])
+            levels = levels[max(np.count_nonzero(nats > depth + _UNSEEN_NATS) - 1, 0) :]
+            first, second = epoch.log_largest_below(float(levels[0]))
+            events = [(first.exp(), second.exp())]
+        else:
+            ends, scores = _scores(epoch, top)
+            events, levels = score_sums(epoch, ends, scores), np.append(ends[-1], levels[levels > ends[-1]])
+        return epoch.oriented(events + _largest_between(epoch, levels))
 
 
 @lru_cache(maxsize=32)
@@ -179,19 +213,8 @@ def bucketed(epoch: Epoch, count: int, depth: float, summed: bool) -> Coarse | N
 
     If ``summed``, a sum of scores takes its place where no coordinate stands out.
     """
-    with precision(epoch.bits + int(1.5 * min(depth, 100))):
-        (a, b), reach = map(float, epoch.shifts()), math.sqrt(2 * depth)
-        top = max(a + reach, math.sqrt(2 * (depth + math.log(epoch.batches))))
-        windows = [(b - reach, top)] if a - b < 2 * reach else [(b - reach, b + reach), (a - reach, top)]
-        levels = np.concatenate([np.linspace(*window, 2 * _CELLS // len(windows)) for window in windows])
-        levels = np.unique(levels)
-        if not summed:
-            first, second = epoch.log_largest_below(float(levels[0]))
-            events = [(first.exp(), second.exp())]
-        else:
-            ends, scores = _scores(epoch, top)
-            events, levels = score_sums(epoch, ends, scores), np.append(ends[-1], levels[levels > ends[-1]])
-        return lattice_below(epoch.oriented(events + _largest_between(epoch, levels)), count, depth)
+    with precision(_bits(epoch, depth)):
+        return lattice_below(_events(epoch, depth, summed), count, depth)
 
 
 def attained_by(epoch: Epoch, count: int, epsilon: Extended, delta: Extended) -> Iterator[Law]:

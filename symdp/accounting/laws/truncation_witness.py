@@ -22,7 +22,7 @@ from symdp.accounting.laws.finite import Outcomes
 from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.truncation import CappedSample, binomial_tails
 from symdp.numeric.balls import ball, precision
-from symdp.numeric.cells import Floats
+from symdp.numeric.cells import Floats, rough_log
 from symdp.numeric.ledger import Term, widened
 from symdp.numeric.turns import cached_property
 
@@ -93,8 +93,8 @@ class Opposed(Outcomes):
         error = EMPTY_BATCHES(far, ball(most - along.edges[-1]), ball(self.noise))
         return [widened(mass, error) for mass in (*masses[:-1], masses[-1] + far)]
 
-    def cells(self) -> list[tuple[arb, arb]]:
-        """The masses of every cell under P and Q."""
+    def _cases(self) -> list[tuple[list[arb], list[arb]]]:
+        """For each coordinate, the cells' masses: without the record, with it, and with its neighbour."""
         (c, s), noise, rate = self.angle, self.noise, ball(self.sample.rate)
         along = _Axis(noise, self.sigmas, Fraction(0), 1 + abs(c))
         across = _Axis(noise, self.sigmas, min(self.neighbour or 0, 0) * s, s)
@@ -102,21 +102,32 @@ class Opposed(Outcomes):
         full, displaces = self.sample.full_batch()[1], self.sample.displaces()
         with_room = cache(lambda shift: self.with_room(shift, along, most))
 
-        def case(room: arb, packed: arb, times: int, displaced: int) -> list[arb]:
-            """The cells' masses if the batch has ``times`` the record, given these chances of that."""
+        def case(room: arb, packed: arb, times: int, displaced: int) -> tuple[list[arb], list[arb]]:
+            """Those masses if the batch has ``times`` the record, given these chances of that."""
             parts = zip(with_room(times * c), along.masses(displaced + times * c), strict=True)
             first = [room * one + full * packed * other for one, other in parts]
-            return [a * b for a, b in product(first, across.masses(times * s))] if s else first
+            return first, across.masses(times * s) if s else [arb(1)]
 
-        out, inside = case(1 - rate, 1 - displaces, 0, 0), case(rate, displaces, 1, 1)
         other = case(rate, displaces, self.neighbour or 0, self.neighbour is not None)
+        return [case(1 - rate, 1 - displaces, 0, 0), case(rate, displaces, 1, 1), other]
+
+    def cells(self) -> list[tuple[arb, arb]]:
+        """The masses of every cell under P and Q."""
+        out, inside, other = ([a * b for a, b in product(*case)] for case in self._cases())
         return [(a + b, a + d) for a, b, d in zip(out, inside, other, strict=True)]
 
     @cached_property
     def _sketch(self) -> Floats:
         """Three rows to plan with: each cell's loss, and its masses under P and Q."""
         with precision(_BITS_STEP):
-            return np.array([((p / q).log(), p, q) for p, q in self.cells()], float).T
+            rows = [(first, [mass.rad() for mass in first], second) for first, second in self._cases()]
+            logs = [[np.array([*map(rough_log, row)]) for row in case] for case in rows]
+        sizes, blurs = (np.array([np.add.outer(case[k], case[2]).ravel() for case in logs]) for k in (0, 1))
+        masses, blurs = (np.logaddexp(own[0], own[1:]) for own in (sizes, blurs))
+        # The case without the record is in both, and would hide a small loss.
+        losses = np.subtract(*np.logaddexp(0, sizes[1:] - sizes[0]))
+        resolved = (blurs + math.log(2) < masses).all(axis=0)
+        return np.array([np.where(resolved, losses, math.nan), *np.exp(masses)])
 
     def mean_loss(self, add: bool) -> float:
         """One direction's Kullback-Leibler divergence, or NaN if some cell's mass is not resolved."""
@@ -129,7 +140,7 @@ class Opposed(Outcomes):
         losses, masses, _ = self._sketch
         scale = min(math.sqrt(masses @ losses**2), 1)
         groups = defaultdict(list)
-        for cell, key in enumerate(np.rint(np.arcsinh(losses / scale) / _LOSS_STEP)):
+        for cell, key in enumerate(np.rint(np.arcsinh(losses / scale) / _LOSS_STEP).tolist()):
             groups[key].append(cell)
         return list(groups.values())
 
