@@ -1,19 +1,20 @@
 """The accounts of a plan that runs inside another step, as that step needs them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, product
 
 from flint import arb
 
 from symdp.accounting import sides
-from symdp.accounting.engine import many
+from symdp.accounting.engine.chart import BITS, Chart, charts
 from symdp.accounting.engine.composition import Composition as Composition
 from symdp.accounting.engine.search.tilts import chernoff_window
-from symdp.accounting.engine.solve import Solver, log_of
+from symdp.accounting.engine.solve import Bounds, log_of
 from symdp.accounting.laws.base import Law, as_ball
+from symdp.accounting.laws.dots import chance_above
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.offers import FARTHEST
@@ -28,26 +29,25 @@ from symdp.numeric.turns import cached_property
 DEPTH = Fraction(1, 10**20)
 """A pair drawn from a privacy curve follows it down to this delta, and leaves that as mass at infinity."""
 
-SHIFT_DIGITS = 10
-"""Of the deltas that bound what selection adds to the loss, and of the search for the best of them."""
-
-_GUESSES = 3  # of that best point, each at the delta that the one before it asks for
+_SHIFT_DIGITS = 10  # of the search for the point that best bounds what selection adds to the loss
+_DEAR_SHIFT_DIGITS = 7  # the same where each step of it takes a curve or a conversion of its own
+_SURE_SHIFT = 1e-6  # if the errors of a chart move that point by a larger share, it gets such curves
 _BALANCE_NATS = 200  # it is sought this far below its greatest value: a step within the limits leaks more
 _FAR_BELOW = 1e-3  # of the delta that is sought: a smaller one need not be found
 _DEEPEST = Fraction(1, 10**100)  # of such a pair, however small the plan's own mass at infinity is
 DENSITY = 100  # each corner of such a pair costs a point of the curve
-_CURVE_DIGITS = 6  # the lattice of the pair loses more than this
-_PLANNING_DIGITS = 3  # an order that is chosen with these misses the best by the square of their error
-# The digits of delta, and the relative step of its differences. Their slopes keep about 5 digits, or 2.
-_FINE_TEST, _ROUGH_TEST = (12, Fraction(1, 10**5)), (5, Fraction(1, 10**3))
+# The relative steps of the differences of delta. Which gives the best slopes depends on its errors.
+_STEPS = Fraction(1, 10**3), Fraction(1, 10**4), Fraction(1, 10**5)
+_FINE_DIGITS = 12  # of delta, where a lower end may come close to the guarantee; its slopes keep about 5
+_TEST_BLUR = Fraction(1, 10**5)  # of the delta that tests are aimed at: an error that costs them nothing
 _APART_DIGITS = 2  # of the aim of an attained pair that cannot meet the guarantee; its search adds eight
-_BITS = 256
 _SELECTION_BITS = 400  # half of them go into the odds, which may be as small as 1e-29
 _THRESHOLDS = 24  # in each direction; the best pair of them is within about 1% of the best of all
 _LOOSENESS = 1000  # how far below a guaranteed delta the attained one may lie
 _LEAST_LEVEL = Fraction(1, 10**200)  # deeper tests cost time, and nobody needs their lower end
 _USUAL_MULTIPLE = 8  # where the thresholds end, if the mass at infinity is above the level
 _BULK = Fraction(9, 10)  # "most" of the outputs
+_SHORT = 1 - Fraction(1, 5000)  # takes a chart's epsilon to the near side of an atom that it may be at
 _TABLE_DIGITS = 20
 
 Test = tuple[Fraction, Fraction]
@@ -62,9 +62,10 @@ def _direction(add: bool) -> str:
 
 @dataclass(frozen=True)
 class Inner:
-    """Each method is about one direction: add, or remove."""
+    """Each method is about one direction: add, or remove. No delta below ``level`` is of interest."""
 
     plan: Plan
+    level: Fraction = DEPTH
 
     @cached_property
     def composition(self) -> Composition:
@@ -76,62 +77,103 @@ class Inner:
         """The best bound on M."""
         return sides.moments_of(self.plan)
 
+    @cached_property
+    def _least(self) -> Fraction:
+        """The level. Where the plan has a smaller mass at infinity of its own, no Renyi bound takes over, so
+        that is the level."""
+        with precision(BITS):
+            own = [self._escape(add) for add in (False, True) if not (1 - self.moments.kept(add)).is_zero()]
+        return min([self.level, *(max(escape, _DEEPEST) for escape in own)])
+
+    def _escape(self, add: bool) -> Fraction:
+        with precision(BITS):
+            return Fraction(ends(as_ball(self.composition.escape(add)))[1])
+
+    @cached_property
+    def _charts(self) -> tuple[Chart, Chart]:
+        return self.charts_of(self.composition)
+
+    def charts_of(self, run: Composition) -> tuple[Chart, Chart]:
+        """The charts of a composition that dominates the plan, or that it attains. Often these are one."""
+        return charts(run, log_of(self._least))
+
     def proved(self, quantity: sides.Quantity, given: Extended, add: bool, digits: int) -> Extended:
         """A value that is not below the true one."""
         return sides.proved(self.plan, sides.Query(quantity, given, _direction(add), digits)).upper
 
+    def delta(self, epsilon: Fraction, add: bool) -> Fraction:
+        """The same for delta, to about the digits of a chart."""
+        return self._by_any_route(epsilon, add, _upper(self.deltas([epsilon], add)[0]), _SHIFT_DIGITS)
+
+    def _by_any_route(
+        self, epsilon: Fraction, add: bool, pairs: Fraction, digits: int, enough: Fraction = Fraction(0)
+    ) -> Fraction:
+        query = sides.Query("delta", epsilon, _direction(add), digits, enough)
+        return Fraction(sides.proved(self.plan, query, Bounds(Fraction(0), pairs, "")).upper)
+
     def balance(self, odds: arb, add: bool) -> list[tuple[Fraction, Fraction]]:
         """Proved points (epsilon, delta), of which some are next to where e^epsilon = 1 + odds delta.
 
-        That place is found on the curve of the dominating pairs, whose points share their work. Only then
-        are the other routes asked, and followed if one of them is better there.
+        That place is found on the chart of the dominating pairs. Only if that is too rough there do they get
+        curves of their own. Then the other routes are asked, and followed if one of them is better.
         """
-        solver, points = Solver(self.composition, _direction(add), SHIFT_DIGITS), []
+        chart, points, top = self._charts[add], [], odds.log1p()
+        limits, tolerance = (top.log() - _BALANCE_NATS, top.log()), arb(10) ** -_DEAR_SHIFT_DIGITS
+        solver = chart.solver(_DEAR_SHIFT_DIGITS)
 
-        def excess(log_epsilon: arb, every_route: bool = False) -> arb:
+        def charted(epsilon: Fraction, enough: Fraction) -> Fraction:
+            return _upper(chart.look(epsilon))
+
+        def solved(epsilon: Fraction, enough: Fraction) -> Fraction:
+            return Fraction(solver.delta(epsilon, enough).upper)
+
+        def routed(epsilon: Fraction, enough: Fraction) -> Fraction:
+            return self._by_any_route(epsilon, add, pairs(epsilon, enough), _DEAR_SHIFT_DIGITS, enough)
+
+        def excess(log_epsilon: arb, delta: Callable[[Fraction, Fraction], Fraction]) -> arb:
             epsilon = Fraction(float(log_epsilon.exp()))
             enough = Fraction(float(_FAR_BELOW * ball(epsilon).expm1() / odds))
-            found = solver.delta(epsilon, enough)
-            if every_route:
-                query = sides.Query("delta", epsilon, _direction(add), SHIFT_DIGITS, enough)
-                found = sides.proved(self.plan, query, found)
-            points.append((epsilon, Fraction(found.upper)))
-            return (ball(epsilon) / (odds * ball(max(found.upper, enough))).log1p()).log().mid()
+            points.append((epsilon, found := delta(epsilon, enough)))
+            return (ball(epsilon) / (odds * ball(max(found, enough))).log1p()).log().mid()
 
-        guess = top = odds.log1p()
-        for _ in range(0 if solver.directions[0].beyond(Fraction(0)) else _GUESSES):
-            window = solver.directions[0].guess(min(float((guess.expm1() / odds).log()), -1))
-            guess = top.min(ball(sum(window, Fraction(0)) / 2))
-        limits, tolerance = (top.log() - _BALANCE_NATS, top.log()), arb(10) ** -SHIFT_DIGITS
-        place = rising_root(excess, guess.log(), tolerance, limits)[1]
-        # The excess has a slope of at least 1, so the better route has its root within that stride.
-        if not self.plan.tight and (stride := excess(place, True) - excess(place)) > tolerance:
-            rising_root(lambda x: excess(x, True), place, tolerance, limits, stride.min(arb(1)).mid())
+        def followed(delta: Callable[[Fraction, Fraction], Fraction], start: arb, known: arb) -> arb:
+            # The excess has a slope of at least 1, so a lower curve has its root within this stride.
+            if not (stride := excess(start, delta) - known) > tolerance:
+                return start
+            return rising_root(lambda x: excess(x, delta), start, tolerance, limits, stride.min(arb(1)))[1]
+
+        guess, pairs = top.min(ball(chart.ends[0]) / 2) if chart.ends[0] else top, charted
+        place = rising_root(lambda x: excess(x, charted), guess.log(), arb(10) ** -_SHIFT_DIGITS, limits)[1]
+        before = (place - _SURE_SHIFT).exp()
+        if (odds * chart.look(Fraction(float(before))).lower().max(arb(0))).log1p() < before:
+            place, pairs = followed(solved, place, excess(place, charted)), solved
+        if not self.plan.tight:
+            followed(routed, place, excess(place, pairs))
         return points
 
-    def deltas(self, epsilons: Sequence[Fraction], add: bool) -> list[Fraction]:
-        """Upper bounds on many deltas, from the dominating pairs."""
-        found = many.deltas(Solver(self.composition, _direction(add), _CURVE_DIGITS), epsilons)
-        return [Fraction(found[epsilon].upper) for epsilon in epsilons]
+    def deltas(self, epsilons: Sequence[Fraction], add: bool) -> list[arb]:
+        """Balls whose upper ends bound delta, from the dominating pairs. They stop falling past the reach."""
+        remove, own = self._charts[0], self._charts[add]
+        # At 0 both directions are the total variation distance.
+        later = [x for x in epsilons if x]
+        far = max(own.ends[1], self._reaches[add]) if later and max(later) > own.ends[1] else math.inf
+        found = iter(own.deltas([x if x < far else Fraction(far) for x in later], own.blur))
+        (at_zero,) = remove.deltas([Fraction(0)], remove.blur) if len(later) < len(epsilons) else [arb(1)]
+        return [next(found) if x else at_zero for x in epsilons]
 
     def rough_deltas(self, epsilons: Sequence[float], least: float, add: bool) -> list[float]:
         """The deltas of the dominating pairs, to plan with. One that seems below ``least`` is 0."""
-        far = chernoff_window(self.composition, add, math.log(least))[1]
-        near = [Fraction(epsilon) for epsilon in epsilons if epsilon < far]
-        found = many.deltas(Solver(self.composition, _direction(add), _PLANNING_DIGITS), near)
-        return [float(found[Fraction(epsilon)].upper) if epsilon < far else 0.0 for epsilon in epsilons]
+        far, chart = chernoff_window(self.composition, add, math.log(least))[1], self._charts[add]
+        return [chance_above(chart.look(Fraction(x))) if x < far else 0.0 for x in epsilons]
 
-    def reach(self, level: Fraction, add: bool) -> float:
-        """About the epsilon beyond which the pairs' delta is within ``level`` of their mass at infinity.
+    @cached_property
+    def _reaches(self) -> list[Extended]:
+        levels = (min(self._escape(add) * (1 + DEPTH) + self._least, Fraction(1)) for add in (False, True))
+        return list(map(Chart.reach, self._charts, levels))
 
-        Where the plan has a smaller such mass of its own, no Renyi bound takes over, so that is the level.
-        """
-        with precision(_BITS):
-            escape = ends(as_ball(self.composition.escape(add)))[1]
-            if not (1 - self.moments.kept(add)).is_zero():
-                level = min(level, max(Fraction(escape), _DEEPEST))
-        query = sides.Query("epsilon", min(escape * (1 + DEPTH) + level, Fraction(1)), _direction(add), 2)
-        return to_float(query.put_to(self.composition).upper, "up")
+    def reach(self, add: bool) -> float:
+        """About the epsilon beyond which the pairs' delta is within the level of their mass at infinity."""
+        return to_float(self._reaches[add], "up")
 
     def attained(self, aim: Aim, epsilon: Extended, delta: Extended) -> Iterator[Composition]:
         """Compositions that the plan attains, aimed at this point of its own guarantee."""
@@ -140,9 +182,8 @@ class Inner:
         return sides.attained_compositions(self.plan, own)
 
 
-def epsilon_of(composition: Composition, delta: Fraction, add: bool) -> Extended:
-    """About the epsilon of a composition, from below."""
-    return sides.Query("epsilon", delta, _direction(add), 4).put_to(composition).lower
+def _upper(delta: arb) -> Fraction:
+    return Fraction(min(ends(delta)[1], 1))
 
 
 def farthest_of_use(composition: Composition, aim: Aim, delta: Extended) -> Fraction:
@@ -151,36 +192,45 @@ def farthest_of_use(composition: Composition, aim: Aim, delta: Extended) -> Frac
     return chernoff_window(composition, aim.direction == "add", level)[1]
 
 
-def usual_epsilon(composition: Composition) -> Fraction:
+def usual_epsilon(remove: Chart) -> Fraction:
     """About one standard deviation of the loss, which for a normal one is 2.5 times delta(0).
 
     A large loss has a mean far beyond that, and then this is a value that most outputs still exceed.
     """
-    distance = Fraction(sides.Query("delta", Fraction(0), "remove", 2).put_to(composition).upper)
-    bulk = epsilon_of(composition, _BULK * distance, False) if distance > _BULK else 0
+    distance = Fraction(chance_above(remove.deltas([Fraction(0)], arb(0))[0]))
+    bulk = remove.epsilon(_BULK * distance) * _SHORT if distance > _BULK else 0
     return max(distance * 5 / 2, Fraction(bulk) if bulk < math.inf else Fraction(0))
 
 
 def best_tests(
-    composition: Composition, epsilons: Sequence[Fraction], add: bool, rough: bool = False
+    chart: Chart,
+    epsilons: Sequence[Fraction],
+    level: Fraction | None,
+    steps: Sequence[Fraction] = _STEPS,
 ) -> list[Test]:
     """Tests that the pairs are proved to allow, near their best one at each epsilon > 0.
 
     The best test has p - e^epsilon q = delta, and -q is a slope of delta in e^epsilon. By convexity the
-    chords on both sides bracket it. A test with a smaller p and a larger q, up to q = p, is allowed too.
-    ``rough`` tests are allowed as well, but further from the best.
+    chords on both sides bracket it. A test that also accepts at random raises q to the top of that bracket,
+    and shrinks 1 - p in proportion to 1 - q. Tests whose delta is below the ``level`` may be far from the
+    best. Without a level, all get curves of their own.
     """
-    digits, step = _ROUGH_TEST if rough else _FINE_TEST
-    triples = [[epsilon * (1 + side * step) for side in (-1, 0, 1)] for epsilon in epsilons]
-    found = many.deltas(Solver(composition, _direction(add), digits), chain(*triples))
-    tests = []
-    with precision(_BITS):
-        for points in triples:
-            left, here, right = (ball(x).exp() for x in points)
-            least, (before, after) = ball(found[points[1]].lower), (ball(found[x].upper) for x in points[::2])
-            p = least + here * ((least - after) / (right - here)).max(arb(0))
-            own, other = ends(p)[0], ends((before - least) / (here - left))[1]
-            tests.append((Fraction(own), Fraction(other)) if 0 <= other < own else NO_TEST)
+    rows = [[x * (1 + side * step) for side in (-1, 1) for step in steps] + [x] for x in epsilons]
+    points, tests = list(chain(*rows)), []
+    with precision(BITS):
+        found = iter(
+            chart.solved(points, _FINE_DIGITS)
+            if level is None
+            else chart.deltas(points, ball(level * _TEST_BLUR))
+        )
+        for row in rows:
+            *others, (here, delta) = [(ball(x).exp(), next(found)) for x in row]
+            slopes = [(delta.lower() - other.upper()) / (gain - here) for gain, other in others]
+            high = min(slope.upper() for slope in slopes[: len(steps)])
+            low = max(arb(0), *(slope.lower() for slope in slopes[len(steps) :]))
+            p, share = delta.lower() + here * low, (high - low) / (1 - low)
+            own, other = ends(p + (1 - p) * share)[0], ends(high)[1]
+            tests.append((Fraction(own), Fraction(other)) if 0 <= other < min(own, 1) else NO_TEST)
     return tests
 
 
@@ -197,47 +247,53 @@ def three_outcomes(high: Test, low: Test) -> tuple[list[Fraction], list[Fraction
     return [1 - p1, p1, Fraction(0)], [1 - q1, q1, Fraction(0)]
 
 
-def selected_law(run: Composition, runs: Runs, aim: Aim) -> Law | None:
-    """The law of a selection among runs of these pairs, for a score that suits the aim.
+def selected_law(run: tuple[Chart, Chart], runs: Runs, aim: Aim) -> Law | None:
+    """The law of a selection among runs with these charts, for a score that suits the aim.
 
     The score ranks first the outputs that speak against the record, next those that speak most for it, and
     all else last. With the record, fewer runs then beat a telling one.
     """
     add = aim.direction == "add"
-    level = Fraction(aim.delta) / runs.mean / (_LOOSENESS if aim.quantity == "delta" else 1)
-    reach, usual = epsilon_of(run, max(level, _LEAST_LEVEL), add), usual_epsilon(run)
+    level = max(
+        Fraction(aim.delta) / runs.mean / (_LOOSENESS if aim.quantity == "delta" else 1), _LEAST_LEVEL
+    )
+    reach, usual = run[add].epsilon(level), usual_epsilon(run[0])
     top = max(Fraction(reach), usual) if reach < math.inf else _USUAL_MULTIPLE * usual
     # Close together near 0, and never at a round share of the top, where a lattice has an atom.
     thresholds = [top * Fraction(((k + 0.9) / _THRESHOLDS) ** 1.5) for k in range(_THRESHOLDS)]
     # Rough tests choose the two thresholds, each with the one that it was found at.
     highs, lows = (
-        {**dict(zip(best_tests(run, thresholds, side, rough=True), thresholds, strict=True)), NO_TEST: None}
+        {
+            **dict(zip(best_tests(run[side], thresholds, level, _STEPS[:1]), thresholds, strict=True)),
+            NO_TEST: None,
+        }
         for side in (add, not add)
     )
-    choices = [(high, low) for high in sorted(highs) for low in sorted(lows) if high[0] + low[1] < 1]
     rarest = min((chance for test in highs for chance in test if chance), default=Fraction(1))
-    with precision(_SELECTION_BITS + 2 * math.ceil(1 / rarest).bit_length()):
 
-        def released(pairs: list[tuple[Test, Test]]) -> Iterator[tuple[arb, arb, arb, arb]]:
-            """The chances that the best run is a telling one, under P and Q, and that it is one against."""
-            shares = [(p2, p1 + p2, q2, min(q1 + q2, Fraction(1))) for (p1, q1), (q2, p2) in pairs]
-            hits = iter(runs.hits(list(chain(*shares))))
-            return ((b - a, d - c, a, c) for a, b, c, d in zip(hits, hits, hits, hits, strict=True))
+    def released(pairs: Sequence[tuple[Sequence[arb], Sequence[arb]]]) -> Iterator[tuple[arb, arb]]:
+        """For tests in both directions, the chances under P and Q that the best run passes only the first."""
+        hits = iter(
+            runs.hits(own for (p1, q1), (q2, p2) in pairs for own in ((p2, p1), (q2, q1.min(1 - q2))))
+        )
+        return zip(hits, hits, strict=True)
 
-        def leak(p: arb, q: arb) -> arb:
-            if aim.quantity == "delta":
-                return (p - ball(min(aim.epsilon, FARTHEST)).exp() * q).mid()
-            return ((p - ball(aim.delta)) / q.max(ball(rarest * DEPTH))).mid()
-
-        leaks = [leak(p, q) for p, q, _, _ in released(choices)]
-        high, low = choices[leaks.index(max(leaks))]
+    with precision(_SELECTION_BITS):
+        gain, delta, least = ball(min(aim.epsilon, FARTHEST)).exp(), ball(aim.delta), ball(rarest * DEPTH)
+        tried = ([(test, [*map(ball, test)]) for test in sorted(side)] for side in (highs, lows))
+        choices = [(high, low) for high, low in product(*tried) if high[1][0] + low[1][1] < 1]
+        leaks = [
+            (p - gain * q if aim.quantity == "delta" else (p - delta) / q.max(least)).mid()
+            for p, q in released([(high[1], low[1]) for high, low in choices])
+        ]
+        (high, _), (low, _) = choices[leaks.index(max(leaks))]
         tests = (
-            best_tests(run, [threshold], side)[0] if threshold else NO_TEST
+            best_tests(run[side], [threshold], level)[0] if threshold else NO_TEST
             for threshold, side in ((highs[high], add), (lows[low], not add))
         )
-        (_, p1, p2), (_, q1, q2) = three_outcomes(*tests)
-        p, q, against_p, against_q = next(released([((p1, q1), (q2, p2))]))
-        tables = three_outcomes(_rounded(p, q), _rounded(against_q, against_p))
+        (_, p1, p2), (_, q1, q2) = (map(ball, side) for side in three_outcomes(*tests))
+        telling, against = released([((p1, q1), (q2, p2)), ((q2, p2), (arb(0), arb(0)))])
+        tables = three_outcomes(_rounded(*telling), _rounded(*against))
     return pair_law(*tables[:: -1 if add else 1])
 
 

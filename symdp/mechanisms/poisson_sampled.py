@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
+from itertools import takewhile
+from operator import mul
 
 from flint import arb
 
@@ -20,12 +22,12 @@ from symdp.accounting.inner import (
     usual_epsilon,
 )
 from symdp.accounting.laws.base import Law
-from symdp.accounting.laws.dots import dominating
+from symdp.accounting.laws.dots import chance_above, dominating
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.groups import CountedNormals, listed
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.normal import Normal
-from symdp.accounting.laws.sampled import sampled_law, sampled_moments
+from symdp.accounting.laws.sampled import SAMPLED_ORDERS, sampled_law, sampled_moments
 from symdp.errors import Unsupported
 from symdp.mechanisms.approx_dp import ApproxDP
 from symdp.mechanisms.around import AroundPlan
@@ -47,10 +49,10 @@ from symdp.mechanisms.group import in_groups
 from symdp.mechanisms.grouping import GroupLeak, chained_moments, sampled_chances
 from symdp.mechanisms.laplace import Laplace
 from symdp.numeric.balls import ball, bits_for, ends, precision
-from symdp.numeric.digits import to_float
 from symdp.numeric.exact import Extended, Number
 
 _GUARD_BITS = 256  # for rates down to 1e-30
+_HIGHEST_LEVEL = Fraction(1, 10**6)  # the inner curve is followed at least this far, however low the rate
 
 
 def inner_epsilon(rate: arb, epsilon: arb) -> arb:
@@ -87,6 +89,10 @@ class PoissonSampled(AroundPlan):
     ) -> None:
         self._hold(mechanisms, relation, sample_rate=read_rate(sample_rate))
 
+    @property
+    def _inner(self) -> Inner:
+        return _inner(self.mechanisms, min(DEPTH / (self.sample_rate or 1), _HIGHEST_LEVEL))
+
     def check_relation(self, relation: str) -> None:
         super().check_relation(relation)
         if not 0 < self.sample_rate < 1:
@@ -109,16 +115,14 @@ class PoissonSampled(AroundPlan):
     def tight(self) -> bool:
         if plan := self.stands_for():
             return plan.tight
-        return self.mechanisms.tight and (
-            not _inner(self.mechanisms).composition.laws or self._exact() is not None
-        )
+        return self.mechanisms.tight and (not self._inner.composition.laws or self._exact() is not None)
 
     @property
     def tight_alone(self) -> bool:
         return self.mechanisms.tight or self.mechanisms.tight_alone
 
     def _exact(self) -> Law | None:
-        composition = _inner(self.mechanisms).composition
+        composition = self._inner.composition
         return (
             only_law(composition)
             if self.sample_rate == 1
@@ -126,12 +130,12 @@ class PoissonSampled(AroundPlan):
         )
 
     def law(self) -> Law | None:
-        if self.sample_rate == 0 or not _inner(self.mechanisms).composition.laws:
+        if self.sample_rate == 0 or not self._inner.composition.laws:
             return None
         return (self._exact() if self.mechanisms.tight else None) or _drawn_pair(self)
 
     def moments(self) -> Moments | None:
-        return None if self.tight or self.stands_for() else _moments(self.mechanisms, self.sample_rate)
+        return None if self.tight or self.stands_for() else _moments(self._inner, self.sample_rate)
 
     def _inner_epsilon(self, epsilon: Extended, digits: int) -> Extended:
         if epsilon in (0, math.inf):
@@ -144,7 +148,7 @@ class PoissonSampled(AroundPlan):
 
         It loses nothing in the remove direction. In the add direction the step's pair gives a better one.
         """
-        inner, rate = _inner(self.mechanisms), self.sample_rate
+        inner, rate = self._inner, self.sample_rate
         if quantity == "delta":
             return rate * inner.proved("delta", self._inner_epsilon(given, digits), add, digits)
         epsilon = inner.proved("epsilon", min(given / rate, Fraction(1)), add, digits)
@@ -158,7 +162,7 @@ class PoissonSampled(AroundPlan):
             return (self.law(),)
         if (rate := self.sample_rate) == 0:
             return (None,)
-        inner = _inner(self.mechanisms)
+        inner = self._inner
         epsilon, delta = self._inner_epsilon(aim.epsilon, aim.digits), min(aim.delta / rate, Fraction(1))
         # Many steps leak by their usual outputs, and few by their rare ones.
         aims = [(epsilon, delta)] if aim.plan.alone else [(epsilon, delta), (Fraction(0), Fraction(1))]
@@ -177,10 +181,11 @@ class PoissonSampled(AroundPlan):
         if not aim.plan.alone and delta and 0 < epsilon < math.inf:
             # Other steps may make up most of epsilon, and this run reach it with next to no chance.
             epsilon = min(epsilon, farthest_of_use(run, aim, delta))
-        point = Fraction(epsilon) if 0 < epsilon < math.inf else usual_epsilon(run)
-        p, q = three_outcomes(*(best_tests(run, [point], side)[0] for side in (add, not add)))[
-            :: -1 if add else 1
-        ]
+        charts = self._inner.charts_of(run)
+        point = Fraction(epsilon) if 0 < epsilon < math.inf else usual_epsilon(charts[0])
+        level = None if aim.plan.alone else Fraction(min(delta, aim.delta))
+        tests = (best_tests(charts[side], [point], level)[0] for side in (add, not add))
+        p, q = three_outcomes(*tests)[:: -1 if add else 1]
         rate = self.sample_rate
         return pair_law([(1 - rate) * other + rate * own for own, other in zip(p, q, strict=True)], q)
 
@@ -189,7 +194,7 @@ class PoissonSampled(AroundPlan):
             return in_groups(plan, size)
         if isinstance(step := self.mechanisms.alone, Gaussian | Laplace | GDP | ApproxDP | FinitePair):
             return replace(step, sample_rate=step.sample_rate * self.sample_rate).grouped(size)
-        chances, laws = sampled_chances(size, self.sample_rate), _inner(self.mechanisms).composition.laws
+        chances, laws = sampled_chances(size, self.sample_rate), self._inner.composition.laws
         if not laws:
             return GroupLeak(None)
         if all(isinstance(step, Gaussian | GDP) for step, _ in self.mechanisms.unwrapped()):
@@ -226,33 +231,37 @@ _inner = lru_cache(maxsize=64)(Inner)
 
 
 @lru_cache(maxsize=64)
-def _moments(plan: Plan, rate: Fraction) -> Moments | None:
-    moments = _inner(plan).moments
-    quick = moments if moments.quick else listed(moments)
+def _moments(inner: Inner, rate: Fraction) -> Moments | None:
+    moments = inner.moments
+    quick = moments if moments.quick else listed(moments, SAMPLED_ORDERS)
     return sampled_moments(quick, rate) if quick else None
 
 
 @lru_cache(maxsize=32)
 def _drawn_pair(step: PoissonSampled) -> Law:
     """A pair on a lattice, drawn above the sampled curve of the inner plan."""
-    inner = _inner(step.mechanisms)
-    reaches = [inner.reach(min(DEPTH / step.sample_rate, Fraction(1, 10**6)), add) for add in (False, True)]
+    inner = step._inner
 
     def deltas(epsilons: list[Fraction], add: bool) -> list[float]:
         with precision(_GUARD_BITS):
             rate, sign = ball(step.sample_rate), -1 if add else 1
-            weights = [max(ends(add_weight(rate, ball(x)) if add else rate)[1], 0) for x in epsilons]
-            # Any smaller inner epsilon is safe, and one past the reach gains nothing.
-            points = [ends(sign * inner_epsilon(rate, sign * ball(x)))[0] for x in epsilons]
-        far = Fraction(reaches[add])
-        clipped = [
-            Fraction(min(max(x, 0), far)) if weight else far
-            for x, weight in zip(points, weights, strict=True)
-        ]
-        return [to_float(w * d, "up") for w, d in zip(weights, inner.deltas(clipped, add), strict=True)]
+            outer = list(map(ball, epsilons))
+            # The weights fall. Once they are not positive, delta is 0.
+            weights = [
+                *takewhile(lambda w: not w <= 0, (add_weight(rate, x) if add else rate for x in outer))
+            ]
+            # Any smaller inner epsilon is safe.
+            points = [_float_below(sign * inner_epsilon(rate, sign * x)) for x in outer[: len(weights)]]
+            found = map(chance_above, map(mul, weights, inner.deltas(points, add)))
+            return [*found, *[0.0] * (len(outer) - len(weights))]
 
     with precision(_GUARD_BITS):
         rate = ball(step.sample_rate)
-        remove = float((rate * arb(reaches[0]).expm1()).log1p())
-        add = -float((rate * arb(-reaches[1]).expm1()).log1p())
+        remove = float((rate * arb(inner.reach(False)).expm1()).log1p())
+        add = -float((rate * arb(-inner.reach(True)).expm1()).log1p())
     return dominating(deltas, max(remove, add) or 1.0, DENSITY)
+
+
+def _float_below(epsilon: arb) -> Fraction:
+    """A short number that is at most an epsilon >= 0."""
+    return Fraction(math.nextafter(float(epsilon.lower()), 0) if epsilon > 0 else 0)

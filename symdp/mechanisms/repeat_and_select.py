@@ -9,9 +9,9 @@ from functools import lru_cache
 import numpy as np
 from flint import arb
 
-from symdp.accounting.inner import DENSITY, DEPTH, SHIFT_DIGITS, Inner, only_law, selected_law
+from symdp.accounting.inner import DENSITY, DEPTH, Inner, only_law, selected_law
 from symdp.accounting.laws.base import Law
-from symdp.accounting.laws.dots import dominating
+from symdp.accounting.laws.dots import chance_above, dominating
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.selection import Runs, binomial_shift, selected_bound
 from symdp.errors import InputError
@@ -108,7 +108,7 @@ class RepeatAndSelect(AroundPlan):
         found: list[Attained] = []
         for run in inner.attained(aim, epsilon, delta):
             if run.laws and not self.stands_for():
-                found.append(selected_law(run, Runs(self.mean, self.shape), aim))
+                found.append(selected_law(inner.charts_of(run), Runs(self.mean, self.shape), aim))
             if self.shape != math.inf:
                 # If every run has the same score, the result is one run.
                 found.append(tuple(run.laws))
@@ -168,16 +168,15 @@ class _Selection(Moments):
     @cached_property
     def pair(self) -> Law:
         """A pair on a lattice, drawn above the guarantee."""
-        mean = self.runs.mean
-        reaches = [Fraction(self.inner.reach(DEPTH / mean, add)) for add in (False, True)]
 
         def deltas(epsilons: list[Fraction], add: bool) -> list[float]:
-            points = [min(max(epsilon - self.shift(add), Fraction(0)), reaches[add]) for epsilon in epsilons]
-            return [to_float(mean * delta, "up") for delta in self.inner.deltas(points, add)]
+            points = [max(epsilon - self.shift(add), Fraction(0)) for epsilon in epsilons]
+            with precision(_GUARD_BITS):
+                mean = ball(self.runs.mean)
+                return [chance_above(mean * delta) for delta in self.inner.deltas(points, add)]
 
-        return dominating(
-            deltas, max(float(reaches[add] + self.shift(add)) for add in (False, True)) or 1.0, DENSITY
-        )
+        reach = max(self.inner.reach(add) + float(self.shift(add)) for add in (False, True))
+        return dominating(deltas, reach or 1.0, DENSITY)
 
     @cached_property
     def _rough_shifts(self) -> list[Floats]:
@@ -230,9 +229,9 @@ class _Selection(Moments):
 
 @lru_cache(maxsize=256)
 def _inner_delta(inner: Inner, epsilon: Fraction, add: bool) -> Extended:
-    return inner.proved("delta", epsilon, add, SHIFT_DIGITS)
+    return inner.delta(epsilon, add)
 
 
 @lru_cache(maxsize=32)
 def _selection(plan: Plan, runs: Runs) -> _Selection:
-    return _Selection(Inner(plan), runs)
+    return _Selection(Inner(plan, DEPTH / runs.mean), runs)

@@ -131,6 +131,23 @@ def test_a_listed_bound_is_that_of_the_worse_direction(swapped):
             assert float(bound.bound(t, 0)) == pytest.approx(truth, rel=1e-12)
 
 
+def test_a_list_for_one_direction_says_nothing_of_the_other():
+    p, q = [F(1, 1000), F(999, 1000)], [F(1, 2), F(1, 2)]
+    bound = listed(OfLaw(pair_law(p, q)), (2, 9))
+    for order in (2, 9):
+        truth = math.log(sum(a**order / b ** (order - 1) for a, b in zip(p, q, strict=True)))
+        assert float(bound.bound(F(order - 1), 0)) == pytest.approx(truth, rel=1e-12)
+    assert not bound.bound(F(-2), 0).is_finite()
+
+
+def test_a_list_follows_the_worse_direction_when_that_changes_with_the_order():
+    p, q = [F(1, 10**4), F(1, 100), F(9899, 10**4)], [F(1, 10**8), F(1, 2), F(1, 2) - F(1, 10**8)]
+    bound = listed(OfLaw(pair_law(p, q)))
+    for t in (0.125, 1, 2, 64):
+        truths = (sum(a * float(a / b) ** t for a, b in zip(*own, strict=True)) for own in ((p, q), (q, p)))
+        assert float(bound.bound(F(t), 0)) == pytest.approx(math.log(max(truths)), rel=1e-9)
+
+
 def test_a_sample_of_steps_with_little_noise_attains_nearly_its_guarantee():
     found = symdp.epsilon(
         symdp.PoissonSampled(symdp.DiscreteGaussian("0.1").repeat(2), "0.1").repeat(4), "1e-3"

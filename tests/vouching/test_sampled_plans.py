@@ -78,12 +78,14 @@ def test_the_runs_are_a_truncated_negative_binomial(shape):
     runs = Runs(Fraction(k @ chances), Fraction(shape))
     with precision(100):
         assert close(runs.odds(), 3.5)
-        assert close(runs.hits([RATE])[0], 1 - 0.7**k @ chances)
+        first, second = runs.hits([(arb(0), arb(0.3)), (arb(0.1), arb(0.2))])
+        assert close(first, 1 - 0.7**k @ chances) and close(second, (0.9**k - 0.7**k) @ chances)
 
 
 def test_poisson_runs_hit_a_set_as_a_thinned_poisson():
-    misses = sum(math.exp(-2.5) * (2.5 * 0.7) ** k / math.factorial(k) for k in range(40))
-    assert close(Runs(Fraction(5, 2), math.inf).hits([RATE])[0], 1 - misses)
+    chances = [math.exp(-2.5) * 2.5**k / math.factorial(k) for k in range(40)]
+    truth = sum(chance * (0.9**k - 0.7**k) for k, chance in enumerate(chances))
+    assert close(Runs(Fraction(5, 2), math.inf).hits([(arb(0.1), arb(0.2))])[0], truth)
 
 
 def test_the_odds_are_enclosed_or_refused(monkeypatch):

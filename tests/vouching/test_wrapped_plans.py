@@ -12,6 +12,7 @@ from scipy import optimize, stats
 import symdp
 from symdp import GDP, ZCDP, ApproxDP, FinitePair, Gaussian, Group, Laplace, PoissonSampled, RepeatAndSelect
 from symdp.accounting import inner
+from symdp.accounting.engine.chart import Chart
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.solve import Bounds, Solver
 from symdp.accounting.laws.selection import Runs
@@ -145,37 +146,42 @@ def test_a_group_in_a_sample():
     assert Group(nearly, 2).law() == PoissonSampled(ApproxDP("0.1").repeat(2).grouped(2), 1).law()
 
 
+def chart_of(step, add):
+    return Chart(composition_of(step).laws, add, -40)
+
+
+def blurred(monkeypatch, truth, blur):
+    """Every chart has the point at 1 as low in its ball as can be, and the others as high."""
+
+    def deltas(self, points, _):
+        return [arb(truth(x) + (blur if x == 1 else -blur), 1.001 * blur) for x in points]
+
+    monkeypatch.setattr(Chart, "deltas", deltas)
+
+
 @each_way
-@pytest.mark.parametrize("blur", [0, 1e-7])
-def test_the_best_tests_of_a_gaussian_are_allowed_and_nearly_best(add, blur, monkeypatch):
-    def deltas(solver, points):
-        truths = {x: stats.norm.cdf(0.5 - x) - math.exp(x) * stats.norm.cdf(-0.5 - x) for x in points}
-        # The middle point is as low in its interval as can be, and the others as high.
-        return {
-            x: Bounds(Fraction(y - blur * (x != 1)), Fraction(y + blur * (x == 1)), "")
-            for x, y in truths.items()
-        }
-
-    monkeypatch.setattr(inner, "_FINE_TEST", (12, Fraction(1, 1000)))
+@pytest.mark.parametrize(("blur", "level"), [(0, None), (0, Fraction(1, 10)), (1e-7, Fraction(1, 10))])
+def test_the_best_tests_of_a_gaussian_are_allowed_and_nearly_best(add, blur, level, monkeypatch):
     if blur:
-        monkeypatch.setattr(inner.many, "deltas", deltas)
-    ((p, q),) = inner.best_tests(composition_of(GDP(1)), [Fraction(1)], add)
-    assert 0 < stats.norm.sf(0.5) - p < 1e-3 and 0 < q - stats.norm.sf(1.5) < 1e-3
-    assert inner.best_tests(composition_of(TABLE), [Fraction(3)], add) == [inner.NO_TEST] or blur
+        blurred(monkeypatch, lambda x: stats.norm.cdf(0.5 - x) - math.exp(x) * stats.norm.cdf(-0.5 - x), blur)
+    ((p, q),) = inner.best_tests(chart_of(GDP(1), add), [Fraction(1)], level)
+    assert 0 < stats.norm.sf(stats.norm.isf(float(q)) - 1) - p < 1e-3 and 0 < q - stats.norm.sf(1.5) < 1e-3
+    assert inner.best_tests(chart_of(TABLE, add), [Fraction(3)], level) == [inner.NO_TEST] or blur
 
 
-@pytest.mark.parametrize("blur", [0, Fraction(1, 10**9)])
+@pytest.mark.parametrize("blur", [1e-13, 1e-7])
 def test_a_best_test_takes_the_safe_end_of_each_interval(blur, monkeypatch):
-    """Between two corners the curve is straight, so the chords leave no room for an end that is not safe."""
+    """The pair has two outcomes, so accepting at random leaves no room for an end that is not safe."""
+    blurred(monkeypatch, lambda x: 0.3 - 0.05 * math.exp(x), blur)
+    ((p, q),) = inner.best_tests(chart_of(TABLE, False), [Fraction(1)], Fraction(1))
+    assert 0.05 < q < 0.051 and 0.299 < p < 1 - 0.7 * (1 - q) / 0.95
 
-    def deltas(solver, points):
-        truths = {x: Fraction(0.3 - 0.05 * math.exp(x)) for x in points}
-        return {x: Bounds(y - blur * (x != 1), y + blur * (x == 1), "") for x, y in truths.items()}
 
-    monkeypatch.setattr(inner.many, "deltas", deltas)
-    monkeypatch.setattr(inner, "_BITS", 40)
-    ((p, q),) = inner.best_tests(composition_of(TABLE), [Fraction(1)], False)
-    assert 0.299 < p < 0.3 and 0.05 < q < 0.051
+def test_a_best_test_of_a_tiny_loss_keeps_most_of_it():
+    ((p, q),) = inner.best_tests(
+        chart_of(GDP("1e-6"), False), [Fraction(1, 10**6)], Fraction(1), [Fraction(1, 1000)]
+    )
+    assert 0.99 < (p - q) / (1e-6 * stats.norm.pdf(1)) < 1
 
 
 def test_a_test_is_rounded_to_a_worse_one():
@@ -292,11 +298,13 @@ def test_selections_that_select_nothing():
 
 def test_an_inner_plan_gives_the_upper_end_of_each_answer(monkeypatch):
     wide, own = Bounds(Fraction(1, 10), Fraction(2, 10), ""), inner.Inner(TABLE.repeat(1))
-    monkeypatch.setattr(inner.sides, "proved", lambda *_: wide)
-    monkeypatch.setattr(inner.many, "deltas", lambda _, points: dict.fromkeys(points, wide))
+    monkeypatch.setattr(Chart, "look", lambda *_: arb(0.15, 0.05))
     monkeypatch.setattr(Solver, "delta", lambda *_: wide)
-    assert own.proved("delta", Fraction(1), False, 3) == own.deltas([Fraction(1)], False)[0] == wide.upper
-    assert {delta for _, delta in own.balance(arb(2), False)} == {wide.upper}
+    assert all(0.2 <= delta + 1e-15 < 0.201 for _, delta in own.balance(arb(2), False))
+    monkeypatch.setattr(Chart, "solved", lambda *_: [arb(0.15, 0.05)])
+    assert 0.2 <= own.delta(Fraction(1), False) < 0.201
+    monkeypatch.setattr(inner.sides, "proved", lambda *_: wide)
+    assert own.proved("delta", Fraction(1), False, 3) == wide.upper
 
 
 def drawn_from(module, draw, monkeypatch):
@@ -305,7 +313,7 @@ def drawn_from(module, draw, monkeypatch):
 
     def deltas(self, points, add):
         asked.extend(points)
-        return [Fraction(1, 7)] * len(points)
+        return [arb(1) / 7] * len(points)
 
     monkeypatch.setattr(inner.Inner, "deltas", deltas)
     monkeypatch.setattr(module, "dominating", lambda function, *_: function)

@@ -6,9 +6,11 @@ A convex such line is the H of a pair, whose Q has at each corner a mass equal t
 """
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from operator import itemgetter
 
 from flint import arb, ctx
 
@@ -19,8 +21,16 @@ from symdp.numeric.turns import cached_property
 
 _GUARD_BITS = 320  # a mass of 1e-30 is a second difference of numbers near 1, as little as 1e-25 apart
 _NUDGE = 2.0**-44  # a few roundings of a float
+_PAST = 1.02  # times its reach is a pair drawn, so that its errors are less than what that last stretch gains
 _LEAST_PLACES, _MOST_PLACES = 1000, 6000  # on one side; the time of an exact sum grows with them
 _PLACES_IN_THE_BODY = 30  # in one total variation distance: the variance then grows by 1 in 30,000
+
+
+def chance_above(value: arb) -> float:
+    """A float that is at least everything in the ball, or else 1."""
+    if value.is_zero():
+        return 0.0
+    return math.nextafter(float(value.upper()), 1) if value < 1 else 1.0
 
 
 def _corner(spacing: arb, k: int, delta: float) -> tuple[arb, arb]:
@@ -44,7 +54,7 @@ class Dots(FiniteLattice):
 
     @cached_property
     def symmetric(self) -> bool:
-        return self.corners == tuple((-k, delta) for k, delta in reversed(self.corners))
+        return self.corners == self._turned
 
     @property
     def escape(self) -> tuple[Fraction, Fraction]:
@@ -61,6 +71,21 @@ class Dots(FiniteLattice):
 
     def indices(self, nats: float, t: float = 0.0) -> range:
         return range(self.corners[-1][0] - self.corners[0][0] + 1)
+
+    @cached_property
+    def _turned(self) -> tuple[tuple[int, float], ...]:
+        return tuple((-k, delta) for k, delta in reversed(self.corners))
+
+    def delta(self, epsilon: Fraction, add: bool) -> arb:
+        """The curve of one step at an epsilon >= 0, which is the chord between two corners."""
+        corners = self._turned if add else self.corners
+        place = bisect_right(corners, epsilon // self.unit, key=itemgetter(0))
+        if place == len(corners):
+            return arb(corners[-1][1])
+        (k, before), (later, after), unit = corners[place - 1], corners[place], ball(self.unit)
+        left = arb(before) if k >= 0 else 1 + _corner(unit, k, before)[1]
+        share = (ball(epsilon) - k * unit).expm1() / ((later - k) * unit).expm1()
+        return left + share * (after - left)
 
     @cached_property
     def _masses(self) -> dict[int, list[arb]]:
@@ -103,6 +128,10 @@ def connected(spacing: Fraction, bounds: Iterable[tuple[int, float]]) -> Law:
     return Dots(spacing, tuple(kept)) if kept and kept[0][0] <= 0 <= kept[-1][0] else Revealing()
 
 
+def _next_place(place: int, density: int) -> int:
+    return place + 1 + place // density
+
+
 def lattice_for(reach: float, body: float, density: int) -> tuple[Fraction, list[int]]:
     """A spacing, and the places from 0 to ``reach`` at which to bound delta.
 
@@ -113,13 +142,15 @@ def lattice_for(reach: float, body: float, density: int) -> tuple[Fraction, list
     spacing = Fraction(2) ** round(math.log2(wanted))
     places, last = [0], reach / float(spacing)
     while places[-1] <= last:
-        places.append(places[-1] + 1 + places[-1] // density)
+        places.append(_next_place(places[-1], density))
     return spacing, places
 
 
 def dominating(deltas: Callable[[list[Fraction], bool], list[float]], reach: float, density: int) -> Law:
     """A pair that dominates every step under ``deltas(epsilons, add)``, drawn as far as ``reach``."""
     spacing, places = lattice_for(reach, deltas([Fraction(0)], False)[0], density)
+    while places[-1] * spacing < _PAST * reach:
+        places.append(_next_place(places[-1], density))
     remove, add = (deltas([k * spacing for k in places], side) for side in (False, True))
     # Where a curve is flat, this keeps a corner at 0, so that the masses at infinity stay exact.
     remove, add = ([side[0], *(delta * (1 + _NUDGE) for delta in side[1:])] for side in (remove, add))

@@ -17,21 +17,24 @@ from flint import arb, fmpq
 
 from symdp.accounting.laws.base import Law, Real
 from symdp.accounting.laws.coarse import lattice_below
-from symdp.accounting.laws.dots import dominating
+from symdp.accounting.laws.dots import chance_above, dominating
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.lattice import exact_log
 from symdp.accounting.laws.moments import Listed, Moments, knots_under
 from symdp.accounting.laws.ratio import Mixture, NormalRatio, mirror
 from symdp.numeric.balls import ball, ends, precision
-from symdp.numeric.digits import to_float
+from symdp.numeric.cells import Floats
 
 Chances: TypeAlias = tuple[Fraction, ...]
 
 _BITS = 512  # a delta of 1e-30 is a difference of numbers near 1, at a shift as small as 1e-20
-_TILTS = [Fraction(2 ** (k / 4)) for k in range(-16, 49)]  # Renyi orders from 1.06 to 4,097
+# Renyi orders from 1.06 to 4,097. They are short, so that -1 - t is a float too.
+_TILTS = [Fraction(round(2 ** (k / 4 + 40)), 2**40) for k in range(-16, 49)]
 _MOST_KNOTS = 200  # of a listed curve, that get an order of their own in the group's
 _CHAIN_NATS = 40  # a Renyi divergence may be tiny, and is then a small excess of M over 1
-_CHAIN_SHARE = 28  # a larger one is found to exp(-28) of itself, about twelve digits
+_CHAIN_SHARE = 18  # a larger one is found to exp(-18) of itself, far less than the chords between orders lose
+_LEAST_NATS = 10  # fewer save a law no time, and may cost it some
+_APART_NATS = 2  # the add direction is found to exp(-2) of its distance below the other
 _DENSITY = 1000  # the last corner of a drawn pair is then within 0.1% of the greatest loss
 _CELLS = 2000  # between the first two shifts of a Laplace mixture; later gaps hold less mass
 
@@ -94,27 +97,41 @@ def chain_divergence(divergence: Callable[[Any], Any], order: Any, size: int) ->
     return sum(divergence(top - link) * top / (top - link) for link in range(size))
 
 
-def listed(moments: Moments) -> Listed | None:
-    """A bound that is the same both ways round and quick to evaluate, or None if it has no finite order."""
+def _nats(error: Floats) -> list[float]:
+    return list(np.ceil(np.fmax(np.fmin(-np.log(error), _CHAIN_NATS), _LEAST_NATS)).tolist())
+
+
+def listed(moments: Moments, orders: tuple[int, int] | None = None) -> Listed | None:
+    """A bound that is the same both ways round and quick to evaluate, or None if it has no finite order.
+
+    With a least and a greatest of the ``orders`` that will be asked for, it bounds only the remove direction.
+    """
     if isinstance(moments, Listed) and moments.symmetric:
         return moments
-    points = []
+    points, both = [], not (orders or moments.symmetric)
+    least, greatest = (orders[0] - 1, orders[1]) if orders else (0, math.inf)
     with precision(128):
         if not all(moments.kept(add) == 1 for add in (False, True)):
             return None
-        tilts = sorted({*_TILTS, *(t for t in moments.tilts() if t > 0)})
+        tilts = sorted(t for t in {*_TILTS, *moments.tilts()} if t > 0 and least <= t <= greatest)
         with np.errstate(all="ignore"):
-            wanted = np.fmax(
-                np.fmin(_CHAIN_SHARE - np.log(moments.rough(np.array(tilts, float))), _CHAIN_NATS), 1
-            )
-        for t, nats in zip(tilts, np.ceil(wanted).tolist(), strict=True):
-            # The add direction is seldom the worse, and a rough bound on it shows that.
+            rough = moments.rough(floats := np.array(tilts, float))
+            error = rough * math.exp(-_CHAIN_SHARE)
+            gap = (rough - moments.rough(-1 - floats)) * math.exp(-_APART_NATS) if both else error
+            wanted = list(zip(tilts, _nats(error), _nats(np.fmax(error, gap)), strict=True))
+        slope = arb.pos_inf()
+        for t, nats, add_nats in reversed(wanted):
             bound = moments.bound(t, nats).upper()
-            if not moments.bound(-1 - t, 1) <= bound:
-                bound = bound.max(moments.bound(-1 - t, nats))
+            # The add direction is seldom the worse. By convexity, a higher order often shows that it is not.
+            if both and bound.is_finite() and not slope * ball(t) <= bound:
+                other = moments.bound(-1 - t, add_nats).upper()
+                if add_nats < nats and not other <= bound:
+                    other = moments.bound(-1 - t, nats).upper()
+                bound, slope = bound.max(other), other / ball(t)
             if bound.is_finite():
                 points.append((t, Fraction(ends(bound)[1])))
-    return Listed(*[knots_under(points)] * 2) if points else None
+    knots = knots_under(points)
+    return Listed(knots, knots[:1] if orders else knots) if points else None
 
 
 def chained(moments: Listed, size: int) -> Listed | None:
@@ -216,7 +233,7 @@ class LaplaceMixture:
                 if not (gain < low or gain > high):
                     own = laplace_excess(beyond, near, far, gain)
                     excess = excess.max(own if own.is_finite() else beyond)
-            return to_float(min(ends((excess - 1 + gain) / gain if add else excess)[1], 1), "up")
+            return chance_above((excess - 1 + gain) / gain if add else excess)
 
         def deltas(epsilons: list[Fraction], add: bool) -> list[float]:
             with precision(_BITS):

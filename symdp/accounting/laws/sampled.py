@@ -25,6 +25,9 @@ _MOST_PRODUCTS = 40_000  # to list the outcomes of a plan
 _ORDERS = (*range(2, 64), *(round(64 * 2 ** (k / 6)) for k in range(25)))  # whole orders up to 1024
 _MOMENT_BITS = 256
 
+SAMPLED_ORDERS = _ORDERS[0], _ORDERS[-1]
+"""The least and the greatest order at which ``sampled_moments`` asks, all in the remove direction."""
+
 
 @dataclass(frozen=True)
 class SampledNormal(NormalRatio):
@@ -140,7 +143,7 @@ def sampled_add_excess(rate: arb, t: arb, chi_square: arb) -> arb:
 
 
 def sampled_moments(inner: Moments, rate: Fraction) -> Moments | None:
-    """Bounds at whole orders after sampling, from a ``quick`` bound. None if it has none at order 2."""
+    """Bounds at whole orders after sampling, from one that is quick to ask. None without one at order 2."""
     remove, add = [], []
     with precision(_MOMENT_BITS):
         chance, excesses = ball(rate), [arb(0), arb(0)]

@@ -6,6 +6,7 @@ log f'(1 - y)/f'(1 - y'), where y and y' are the chances of one test under the t
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -72,9 +73,14 @@ class Runs:
             raise NotCertified(f"no distribution of runs with a mean of {self.mean} could be enclosed.")
         return low.union(high)
 
-    def hits(self, shares: list[Fraction]) -> list[arb]:
-        """For each share, the chance that some run falls in a set of that share."""
+    def hits(self, shares: Iterable[tuple[arb, arb]]) -> list[arb]:
+        """For two sets with the shares (ahead, own), the chance that no run is in the first and some in the
+        second: f(1 - ahead) - f(1 - ahead - own), in a form that does not cancel."""
         if self.poisson:
-            return [-ball(-self.mean * share).expm1() for share in shares]
-        odds = self.odds()
-        return [hit_chance(ball(self.shape), odds, ball(share)) for share in shares]
+            mean = ball(self.mean)
+            return [-(-mean * own).expm1() * (-mean * ahead).exp() for ahead, own in shares]
+        odds, shape = self.odds(), ball(self.shape)
+        return [
+            hit_chance(shape, odds, own / (1 + odds * ahead)) * (-shape * (odds * ahead).log1p()).exp()
+            for ahead, own in shares
+        ]

@@ -1,0 +1,145 @@
+"""One direction of a privacy curve to about six digits, from 0 far into its tail, for all who ask about it.
+
+Two curves serve most points: one for the head and one for the tail. What they are built for depends on
+nothing but the chart, so no answer depends on what was asked before.
+"""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import lru_cache
+
+from flint import arb
+
+from symdp.accounting.engine import many
+from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.search import tilts
+from symdp.accounting.engine.solve import Direction, Solver
+from symdp.accounting.laws.base import Law, as_ball
+from symdp.accounting.laws.dots import Dots
+from symdp.accounting.laws.offers import Need
+from symdp.numeric.balls import ball, precision
+from symdp.numeric.cells import rough_log
+from symdp.numeric.exact import Extended
+from symdp.numeric.turns import cached_property
+
+BITS = 256
+"""Of a chart's values, so that a finite part still shows beside a much larger mass at infinity."""
+
+# A relative error of delta moves epsilon by that share over about log(1/delta), so it may be this times that.
+_TOLERANCE = 1e-6
+_NATS = 14  # of each curve, below the least delta that must be within the tolerance
+_HEAD_NATS = 14  # by which delta falls over the head: a deeper one costs much more than the tail saves
+_BLUR_NATS = 4  # below the depth: an error of 2% of the least delta of interest will do anywhere
+_ROOM = Fraction(103, 100)  # of the tail, past the guess of where the depth is reached
+_LONE_DIGITS = 5  # of a point that neither curve serves; a curve usually gives two more than are asked
+_CROSSING, _BISECTIONS = Fraction(1, 10**4), 60  # the relative width of an epsilon, and the steps to it
+_SLIVER = Fraction(101, 100)  # a tail that ends within this ratio of its start need not be searched
+
+
+class Chart:
+    """delta(epsilon) of these steps. An error far below exp(``depth``) is good enough."""
+
+    def __init__(self, steps: Sequence[tuple[Law, int]], add: bool, depth: float) -> None:
+        self._steps, self._add, self._depth = steps, add, depth
+        self._side = Direction(Composition(steps), add, _LONE_DIGITS)
+        self._dots = steps[0][0] if len(steps) == 1 and steps[0][1] == 1 else None
+        self._curves: list[Callable[[Fraction], arb]] = []
+        self.blur = arb(depth - _BLUR_NATS).exp().mid()
+        with precision(BITS):
+            self._escape = as_ball(self._side.escape)
+
+    @cached_property
+    def _bands(self) -> tuple[Need, Need]:
+        side, zero = self._side, Fraction(0)
+        head = min(tilts.log_chernoff(side.composition, self._add, zero), 0) - _HEAD_NATS
+        depth = min(self._depth, head - _NATS)
+        far = Fraction(min(_ROOM * side.guess(depth)[1], side.prover.top()[1]))
+        middle, goal = min(side.guess(head)[0], far), depth - _BLUR_NATS
+        return Need(self._add, zero, middle, head, head - _NATS), Need(
+            self._add, middle, far, goal + _NATS, goal
+        )
+
+    @cached_property
+    def ends(self) -> tuple[Fraction, Fraction]:
+        """Where the head ends, and where the tail does. Delta has then probably fallen below the depth."""
+        if isinstance(self._dots, Dots) or self._side.beyond(Fraction(0)):
+            return (max(Fraction(self._side.prover.top()[1]), Fraction(0)),) * 2
+        return self._bands[0].high, self._bands[1].high
+
+    def _by_curve(self, number: int, epsilon: Fraction) -> arb:
+        while len(self._curves) <= number:
+            self._curves.append(self._side.curve(self._bands[len(self._curves)])[0])
+        value = self._curves[number](epsilon)
+        return value + self._escape if value.is_finite() else arb(0).union(arb(1))
+
+    def look(self, epsilon: Fraction) -> arb:
+        """A ball around delta, which may be wide."""
+        with precision(BITS):
+            if self._side.beyond(epsilon):
+                return self._escape
+            if isinstance(self._dots, Dots):
+                return self._dots.delta(epsilon, self._add)
+            middle, far = self.ends
+            if epsilon > far:
+                return self._by_curve(1, far).union(self._escape)
+            value = self._by_curve(epsilon > middle, epsilon)
+            if middle / 2 < epsilon <= middle and not _narrow(value, self.blur):
+                return min(value, self._by_curve(1, epsilon), key=arb.rad)
+            return value
+
+    def deltas(self, epsilons: Sequence[Fraction], blur: arb) -> list[arb]:
+        """Balls around delta that are within the tolerance, or else within ``blur``, if that can be had."""
+        found = {x: self.look(x) for x in epsilons}
+        if missed := [x for x, value in found.items() if not _narrow(value, blur)]:
+            found.update(zip(missed, self.solved(missed, _LONE_DIGITS), strict=True))
+        return [found[x] for x in epsilons]
+
+    def solver(self, digits: int) -> Solver:
+        """A solver that shares no work."""
+        return Solver(Composition(self._steps), "add" if self._add else "remove", digits)
+
+    def solved(self, epsilons: Sequence[Fraction], digits: int) -> list[arb]:
+        """Balls around delta with these digits, from curves of their own."""
+        found = many.deltas(self.solver(digits), epsilons)
+        with precision(BITS):
+            return [ball(found[x].lower).union(ball(found[x].upper)) for x in epsilons]
+
+    def epsilon(self, delta: Fraction) -> Extended:
+        """About the least epsilon with this delta. It is only to plan with."""
+        (middle, far), low = self.ends, Fraction(0)
+        with precision(BITS):
+            level = ball(delta)
+        if self.look(middle) <= level:
+            high = low if self.look(low) <= level else middle
+        elif self.look(far) <= level:
+            low, high = middle, far
+        else:
+            return self.solver(2).epsilon(delta).upper
+        for _ in range(_BISECTIONS):
+            if high - low <= _CROSSING * high:
+                break
+            x = (low + high) / 2
+            low, high = (low, x) if self.look(x) <= level else (x, high)
+        return high
+
+    def reach(self, delta: Fraction) -> Extended:
+        """The same for a delta near the depth. If the loss ends soon after the head, no curve is built."""
+        middle, far = self.ends
+        sliver = not isinstance(self._dots, Dots) and far <= _SLIVER * middle and self._side.beyond(far)
+        return far if sliver else self.epsilon(delta)
+
+
+def _narrow(value: arb, blur: arb) -> bool:
+    radius = value.rad()
+    return bool(radius <= blur or (value > 0 and radius <= value * (_TOLERANCE * (1 - rough_log(value)))))
+
+
+def charts(composition: Composition, depth: float) -> tuple[Chart, Chart]:
+    """Those of the remove direction and the add direction. Equal compositions share them."""
+    return _charts(tuple(composition.laws), composition.symmetric, depth)
+
+
+@lru_cache(maxsize=16)
+def _charts(steps: tuple[tuple[Law, int], ...], symmetric: bool, depth: float) -> tuple[Chart, Chart]:
+    remove = Chart(steps, False, depth)
+    return remove, remove if symmetric else Chart(steps, True, depth)

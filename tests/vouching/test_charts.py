@@ -1,0 +1,68 @@
+"""Charts of a privacy curve, against curves that are known."""
+
+import math
+from fractions import Fraction
+
+import mpmath
+import pytest
+from flint import arb
+
+from symdp import ApproxDP, Gaussian, compose
+from symdp.accounting.engine.chart import Chart
+from symdp.accounting.engine.solve import Direction
+from symdp.accounting.laws.dots import chance_above, connected
+from symdp.accounting.sides import composition_of
+from symdp.numeric.balls import ends
+
+from .law_truths import delta_of, pair_of
+
+ESCAPE = Fraction(1, 10**12)
+LEAKY = composition_of(compose(Gaussian(1), ApproxDP(0, ESCAPE))).laws
+POINTS = [Fraction(k, 2) for k in range(30)]
+
+
+def truth(x):
+    with mpmath.workdps(150):
+        x, escape = mpmath.mpf(float(x)), mpmath.mpf(10) ** -12
+        value = escape + (1 - escape) * (mpmath.ncdf(0.5 - x) - mpmath.exp(x) * mpmath.ncdf(-0.5 - x))
+        return value.man * Fraction(2) ** value.exp
+
+
+def holds(values, width):
+    found = zip(POINTS, map(ends, values), strict=True)
+    return all(low <= truth(x) <= high < low * (1 + width) for x, (low, high) in found)
+
+
+def test_a_chart_holds_the_curve_with_its_mass_at_infinity():
+    chart = Chart(LEAKY, False, -40)
+    assert chart.ends[1] < POINTS[-1] and holds([chart.look(x) for x in POINTS], 1e-5)
+    assert float(chart.epsilon(truth(6))) == pytest.approx(6, rel=2e-4)
+    assert chart.epsilon(Fraction(1, 2)) == 0 and chart.epsilon(ESCAPE / 2) == math.inf
+
+
+@pytest.mark.parametrize("poor", [arb.nan(), arb(0.5, 0.5)])
+def test_points_that_a_chart_misses_get_curves_of_their_own(poor, monkeypatch):
+    monkeypatch.setattr(Direction, "curve", lambda *_: (lambda _: poor, False))
+    chart = Chart(LEAKY, False, -40)
+    assert chart.look(Fraction(1)).is_finite() and holds(chart.deltas(POINTS, chart.blur), 1e-5)
+
+
+def test_no_value_depends_on_what_was_asked_before():
+    laws = composition_of(Gaussian(3, "0.1").repeat(50)).laws
+    forward, backward = Chart(laws, False, -30), Chart(laws, False, -30)
+    values = [ends(forward.look(x)) for x in POINTS[:6]]
+    assert values == [ends(backward.look(x)) for x in POINTS[5::-1]][::-1]
+
+
+@pytest.mark.parametrize("add", [False, True])
+@pytest.mark.parametrize("middle", [[], [(0, 0.3)]])
+def test_the_chart_of_a_drawn_pair_is_the_curve_of_its_atoms(add, middle):
+    law = connected(Fraction(1, 4), [(-7, 0.01), (-2, 0.2), *middle, (3, 0.15), (9, 0.02)])
+    assert len(law.corners) == 4 + len(middle)
+    chart, pair = Chart([(law, 1)], add, -40), pair_of(law)[:: -1 if add else 1]
+    for x in (0, 0.1, 0.5, 0.8, 1.75, 2.2, 3):
+        assert float(chart.look(Fraction(x))) == pytest.approx(delta_of(*pair, x), rel=1e-12)
+
+
+def test_only_an_exact_zero_is_a_chance_of_zero():
+    assert chance_above(arb(0)) == 0 < chance_above(arb(10) ** -400) and chance_above(arb.nan()) == 1
