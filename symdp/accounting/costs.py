@@ -33,6 +33,7 @@ _BENT_TERM = 12e-6  # and more for each term of M
 _MIXTURE_BOUNDS = 0.005  # the error bounds of one mixture, whatever its nodes
 _ENVELOPE = 0.01  # the proof of one envelope, or of one split
 _LINE_VALUE = 0.6e-4  # the errors and poles of a line at one threshold
+_SHIFTED_VALUE = 0.5e-4  # handing one threshold to another curve, and keeping its errors
 _DIP_TABLES = 0.005  # of one law in a comb
 _SCANNED_TOOTH, _SCANNED_NODE = 3e-8, 5e-9  # one law's dip at one tooth, and at one node, in numpy
 _BLOCK_NODES = 12  # what the start of a block costs
@@ -66,6 +67,7 @@ GOOD_LINE_EACH = 0.04  # times the square of the lines tried: a quicker one is n
 GOOD_METHOD_EACH = (
     0.12  # a method this quick is not compared with others, whose planning takes a part of that
 )
+QUICK_LIST = 0.05  # listing atoms this quickly is not worth avoiding
 GOOD_SUM = 0.3  # an exact sum this quick is compared with no method but a plain line
 GOOD_BESIDE_TAPER_EACH = 0.3  # planning a taper takes longer
 FIRST_LOOK_EACH = 0.13  # all the digits at this price make a rough look first a waste
@@ -141,6 +143,11 @@ def line_value(nodes: float) -> float:
 def bent_value(nodes: float) -> float:
     """One evaluation of a hyperbola."""
     return _LINE_VALUE + nodes * NORMAL_NODE
+
+
+def shifted_values(near: float) -> float:
+    """What a shifted curve spends on this many atoms near epsilon, besides the values of the other curve."""
+    return SHIFTED_EVALUATIONS * near * _SHIFTED_VALUE
 
 
 def scan(teeth: float, nodes: int, recurring: int) -> float:

@@ -12,7 +12,7 @@ from symdp import ApproxDP, DiscreteGaussian, DiscreteLaplace, Laplace, compose
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import comb
 from symdp.accounting.engine.methods.vertical import Line
-from symdp.accounting.engine.search import shifted, smoothing, sums, taper
+from symdp.accounting.engine.search import planner, shifted, smoothing, sums, taper
 from symdp.accounting.laws.base import Recurrence
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.offers import Need
@@ -96,7 +96,7 @@ def test_atoms_may_shift_a_curve_that_is_no_plain_line(add):
     loss = composition_of(compose(DiscreteGaussian("0.9").repeat(20), Laplace(9).repeat(4)))
     x = Fraction(2846, 100)
     exact = sums.propose(loss, Need(add, x, x, -10.0, -60.0)).recipe.curve(loss, add)
-    recipe = shifted.propose(loss, Need(add, x, x, -10.0, -35.0)).recipe
+    recipe = shifted.propose(loss, Need(add, x, x, -10.0, -35.0), math.inf, planner.propose).recipe
     curve = recipe.curve(loss, add)
     assert not isinstance(recipe.inner, Line) and curve(x).rad() < math.exp(-35)
     assert all(curve(own).overlaps(exact(own)) for own in (x + Fraction(k, 7) for k in range(-5, 5)))

@@ -1,4 +1,4 @@
-"""A line for the steps that are not discrete, shifted by each atom of those that are."""
+"""A curve for the narrow steps, shifted by each atom of the wide ones."""
 
 import math
 from fractions import Fraction
@@ -6,8 +6,8 @@ from fractions import Fraction
 import pytest
 
 import symdp
-from symdp import ApproxDP, DiscreteGaussian, DiscreteLaplace, Gaussian, GaussianMixture, compose
-from symdp.accounting.engine.search import shifted, sums
+from symdp import ApproxDP, DiscreteGaussian, DiscreteLaplace, FinitePair, Gaussian, GaussianMixture, compose
+from symdp.accounting.engine.search import planner, shifted, sums
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.sides import composition_of
 
@@ -18,7 +18,8 @@ def test_it_meets_its_need_and_the_exact_sum(epsilon, add):
     steps = GaussianMixture.for_group(8, "0.6", 3), ApproxDP(3, "0.01").repeat(3), Gaussian(0, "0.1")
     composition, x = composition_of(compose(*steps)), Fraction(epsilon)
     exact = sums.propose(composition, Need(add, x, x, -5.0, -60.0)).recipe.curve(composition, add)
-    curve = shifted.propose(composition, Need(add, x, x, -5.0, -25.0)).recipe.curve(composition, add)
+    recipe = shifted.propose(composition, Need(add, x, x, -5.0, -25.0), math.inf, planner.propose).recipe
+    curve = recipe.curve(composition, add)
     assert curve(x).rad() < math.exp(-25)
     for point in (x, x + 1, x / 2):
         assert curve(point).overlaps(exact(point))
@@ -29,3 +30,17 @@ def test_an_epsilon_just_beside_an_atom_reaches_its_digits():
     plan = compose(DiscreteGaussian("0.11").repeat(6), group, DiscreteLaplace("0.059", 9).repeat(9))
     result = symdp.epsilon(plan, "4.2e-14", digits=10)
     assert (result.method, result.digits >= 10) == ("sum over atoms", True)
+
+
+@pytest.mark.parametrize("add", [False, True], ids=["remove", "add"])
+def test_steps_on_three_scales_leave_the_narrowest_unlisted(add):
+    table = ["0.2", "0.3", "0.5"], ["0.2001", "0.3002", "0.4997"]
+    steps = FinitePair(*table).repeat(12), ApproxDP("0.03").repeat(20), ApproxDP(5).repeat(3)
+    composition, x = composition_of(compose(*steps)), Fraction("15.1801")
+    exact = sums.propose(composition, Need(add, x, x, -5.0, -60.0)).recipe.curve(composition, add)
+    need = Need(add, x, x, -5.0, -30.0)
+    recipe = shifted.propose(composition, need, math.inf, planner.propose).recipe
+    curve = recipe.curve(composition, add)
+    assert shifted.sparse(composition, need) and recipe.unlisted == {0}
+    assert curve(x).rad() < math.exp(-30)
+    assert all(curve(own).overlaps(exact(own)) for own in (x, x + Fraction(1, 999), x / 2))

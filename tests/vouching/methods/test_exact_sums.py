@@ -345,6 +345,27 @@ def test_a_shifted_curve_inside_and_beyond_its_ends(ends, tilts, within, add):
             recipe.curve(Composition([(alone, 1)]), add)
 
 
+@both_directions
+@pytest.mark.parametrize("nested", [False, True])
+def test_discrete_steps_may_stay_with_the_rest_and_be_shifted_again(nested, add):
+    (first, p), (second, q), (third, r) = finite(*TWO), finite(*UNEVEN), finite(*ROW)
+    tilts = (200.0, -201.0) if add else (-201.0, 200.0)
+    inner = Sum(80.0, 150, frozenset({0}))
+    inner = Shifted(inner, fractions("-2 2"), tilts, 80.0, 150, frozenset({0})) if nested else inner
+    recipe = Shifted(inner, fractions("-7/2 7/2"), tilts, 80.0, 150, frozenset({0, 2}))
+    composition = Composition([(second, 1), (first, 7), (third, 1)])
+    truths = [delta(composed(repeated(p, 7), q, r), x, add) for x in EPSILONS]
+    assert all_hold(map(recipe.curve(composition, add), EPSILONS), truths)
+
+
+def test_a_family_is_not_trusted_below_0():
+    family = FamilyRecipe(Normal, Need(False, Fraction(0), Fraction(1), 0.0, -9.0))
+    with pytest.raises(ValueError, match="negative epsilon"):
+        Shifted(family, fractions("-1 1"), (-5.0, 4.0), 20.0, 40).curve(
+            Composition([(Exact(), 1), (Normal(Fraction(1)), 1)]), False
+        )
+
+
 def test_one_kind_of_laplace_step_may_be_cut_short():
     short, full = (laplace_sum.LaplaceSum(LAPLACE[:1], own, 80.0) for own in (2, 4))
     assert holds(widened(short(arb(0.3)), *short.errors), full(arb(0.3)), 0.03)

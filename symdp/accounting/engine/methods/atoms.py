@@ -57,6 +57,23 @@ class Atoms:
     slip: arb | int = 0
 
 
+class Tails:
+    """Running sums over the greatest atoms of a list, formed only as far down as they are asked for."""
+
+    def __init__(self, atoms: Atoms) -> None:
+        self.losses, self._points = [loss for loss, _ in atoms.points], atoms.points
+        self._sums = [(arb(0), arb(0))]
+
+    def __getitem__(self, start: int) -> tuple[arb, arb]:
+        """The mass of the atoms from this place on, and the same with each mass times exp(-loss)."""
+        sums, count = self._sums, len(self._points) - start
+        upper, lower = sums[-1]
+        while len(sums) <= count:
+            loss, mass = self._points[-len(sums)]
+            sums.append((upper := upper + mass, lower := lower + mass * (-loss).exp()))
+        return sums[count]
+
+
 def atoms_of(discretes: Discretes, add: bool, nats: float) -> Atoms:
     """The summed loss in one direction, with an error near exp(-nats). Every loss is an exact ball."""
     spacings = [law.spacing() for law, _ in discretes if isinstance(law, Lattice)]
@@ -128,7 +145,8 @@ def _summed(
             _rounded(law.spacing(), scale),
         )
         slip = count * origin_slip + (abs(first) + len(weights)) * unit_slip
-        return [(count * origin + k * unit, weight) for k, weight in enumerate(weights, first)], slip
+        start = count * origin
+        return [(start + k * unit, own) for k, own in enumerate(weights, first) if not own.is_zero()], slip
     assert isinstance(law, Finite)
     step, slip = [], arb(0)
     for loss, mass in law.atoms():

@@ -12,7 +12,7 @@ from typing import Protocol
 from flint import arb
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.atoms import ROUNDED, Atoms, Discretes, atoms_of
+from symdp.accounting.engine.methods.atoms import ROUNDED, Atoms, Discretes, Tails, atoms_of
 from symdp.accounting.engine.methods.laplace_sum import LaplaceSum, laplace_steps
 from symdp.accounting.engine.methods.separated import SeparatedSum, separated_steps
 from symdp.accounting.laws.base import ClosedForm, Law
@@ -36,19 +36,13 @@ class AtomTable:
 
     def __init__(self, discretes: Discretes, add: bool, nats: float) -> None:
         atoms = atoms_of(discretes, add, nats)
-        self._points, self.errors = atoms.points, atoms.errors
-        self._losses, self._upper, self._lower = [loss for loss, _ in atoms.points], [arb(0)], [arb(0)]
+        self._tails, self.errors = Tails(atoms), atoms.errors
 
     def __call__(self, epsilon: arb) -> arb:
         if not epsilon.is_exact():
             return arb.nan()
-        above = len(self._losses) - bisect_right(self._losses, epsilon)
-        # The sums run down from the greatest loss, only as far as they are asked for.
-        while len(self._upper) <= above:
-            loss, mass = self._points[-len(self._upper)]
-            self._upper.append(self._upper[-1] + mass)
-            self._lower.append(self._lower[-1] + mass * (-loss).exp())
-        return self._upper[above] - epsilon.exp() * self._lower[above]
+        upper, lower = self._tails[bisect_right(self._tails.losses, epsilon)]
+        return upper - epsilon.exp() * lower
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from symdp.accounting.engine.bracket import EpsilonBracket
 from symdp.accounting.engine.search import planner, tilts
 from symdp.accounting.engine.search.proposal import Proposal
 from symdp.accounting.engine.search.rounds import (
+    CHECK_NATS,
     LOG,
     MOST_ROUNDS,
     ROUGH_NATS,
@@ -82,15 +83,16 @@ def _rounds(search: Search, bracket: EpsilonBracket, level: float) -> None:
         (window, goal), crossing = own, bracket.crossing()
     else:
         return
-    stride = window[1] - window[0]
+    stride, seen = window[1] - window[0], -math.inf
     if not start and search.prover.proof is None:
         search.look_at_once(_whole(search, clipped(window, crossing), level, slope))
     for _ in range(MOST_ROUNDS):
         window, before = clipped(window, crossing), replace(crossing)
         whole = _whole(search, window, level, slope)
         rough = goal == slope - _LOCATING_NATS and whole.goal < goal
-        final = search.meet(replace(whole, goal=goal), whole if rough else None)
+        final = search.meet(replace(whole, goal=goal), whole if rough else None, seen)
         planned, (window, blur) = window, _followed(search, bracket, crossing, window, slope)
+        seen = -math.inf if blur is None else rough_log(blur)
         LOG.debug("log epsilon is between %.15g and %.15g", *map(log_of, (crossing.lower, crossing.upper)))
         if crossing.upper == start or search.content(crossing.lower, crossing.upper):
             break
@@ -107,7 +109,7 @@ def _rounds(search: Search, bracket: EpsilonBracket, level: float) -> None:
         if futile or (final and inside and not _worth_another_look(crossing, window, level - goal)):
             break
         # A curve that missed its goal is taken to miss the next one by as much.
-        reached = min(goal if inside else level, rough_log(blur))
+        reached = min(goal if inside else level, seen)
         window = crossing.lower, Fraction(min(crossing.upper, window[1] + stride))
         if reached > slope - _USEFUL_NATS:
             continue
@@ -126,13 +128,19 @@ def _beyond_start(
         return bool(search.prover.proof and bracket.look(start) > bracket.level)
 
     if not exceeds():
-        search.meet(search.for_both(Need(search.add, start, start, level, slope - search.check_nats)))
+        need = search.for_both(Need(search.add, start, start, level, slope - CHECK_NATS))
+        search.meet(
+            need, replace(need, goal=slope - search.check_nats) if search.check_nats > CHECK_NATS else None
+        )
         bracket.look(start)
         if bracket.crossing().upper == start:
             return None
     low, high = tilts.chernoff_window(search.composition, search.add, level)
-    if (excess := float(bracket.look(start).upper() / bracket.level) - 1) < 1:
-        return (start, start + (high - low) * Fraction(max(excess, _LEAST_EXCESS))), slope - _USEFUL_NATS
+    value = bracket.look(start)
+    excess = float(value.upper() / bracket.level) - 1
+    if excess < 1 and rough_log(value.rad()) < slope - _USEFUL_NATS:
+        width = _FIRST_STEP * (high - low) * Fraction(max(excess, _LEAST_EXCESS))
+        return (start, start + width), slope - _USEFUL_NATS
     if exceeds():
         return (max(low, start), max(high, start + high - low)), slope - _LOCATING_NATS
     # The check went wrong, as a smoothing does beside a heavy atom. Another rough look would too.

@@ -98,12 +98,14 @@ def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Re
         return best
     rough, teeth = need.level - need.goal < _ROUGH_NATS, None
     short = best and best.short
+    if sparse := not short and lacking() and shifted.sparse(composition, need):
+        best = cheapest([best, shifted.propose(composition, need, within(), propose)])
     if rough and not short and (lacking() or repays(costs.QUICK_EACH)):
         best = cheapest([best, _smoothed(composition, need, within())])
     if lacking() and not short:
         best = cheapest([best, teeth := comb.propose(composition, need, within(), costs.QUICK_SCAN)])
-    if repays(costs.GOOD_METHOD_EACH):
-        best = cheapest([best, shifted.propose(composition, need, within())])
+    if not sparse and repays(costs.GOOD_METHOD_EACH):
+        best = cheapest([best, shifted.propose(composition, need, within(), propose)])
     for method in (bent.propose, two_sided.propose):
         if repays(costs.GOOD_METHOD_EACH) and _least_bent(composition, need) < within():
             best = cheapest([best, method(composition, need)])

@@ -35,8 +35,8 @@ MOST_ROUNDS = 40
 _DIGIT_MARGIN = 3  # nats beyond the digits asked
 ROUGH_NATS = 10.0  # a first look at an answer: about four digits
 _FEW_DIGITS = Fraction(1, 1000)  # a relative width
-_CHECK_NATS = 5.0  # a look at whether the second direction is below the first,
-_LEAD_NATS = 2  # or this many beyond the gap between them, if that is expected to be smaller
+CHECK_NATS = 5.0  # a look at whether the second direction is below the first
+_LEAD_NATS = 2  # if it costs little more, this many beyond the gap that is expected between them
 
 LOG = logging.getLogger(__name__)
 
@@ -64,14 +64,14 @@ class Search:
         self.limit = costs.curve_limit(self.composition.effort, digits)
         self.slack, self.patience = slack, patience
         self.second: Prover | None = None  # the other direction, if it will be compared with this one
-        self.check_nats = _CHECK_NATS
+        self.check_nats = CHECK_NATS
         self._spent = self._thrifty = False  # a last resort was built; and none is to be
 
     def precede(self, second: "Search", lead: float = math.inf) -> None:
         """Expect the other direction to be compared with this one, and to be ``lead`` nats below it."""
         self.second, second.second = second.prover, None
         wanted = _LEAD_NATS - math.log(lead) if lead > 0 else math.inf
-        nats = _CHECK_NATS if self.slack else max(min(wanted, self.nats), _CHECK_NATS)
+        nats = CHECK_NATS if self.slack else max(min(wanted, self.nats), CHECK_NATS)
         self.check_nats = second.check_nats = nats
 
     def level(self, delta: Fraction) -> float:
@@ -113,12 +113,13 @@ class Search:
         )
         return radius < math.inf
 
-    def meet(self, need: Need, whole: Need | None = None) -> bool:
+    def meet(self, need: Need, whole: Need | None = None, seen: float = -math.inf) -> bool:
         """Leave the prover with a curve for the need, or for the ``whole`` one if that costs little more.
 
-        Say whether no better one is to be had.
+        Say whether no better one is to be had. ``seen`` is the logarithm of an error that the latest curve
+        showed inside the need's range.
         """
-        proof = self.prover.proof
+        proof = self.prover.proof if seen <= need.goal else None
         if proof and all(rough_log(proof(x).rad()) <= need.goal for x in {need.low, need.high}):
             return False
         for proposal, final in planner.choices(self.composition, need, self.limit):

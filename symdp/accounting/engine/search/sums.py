@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +16,8 @@ from symdp.accounting.engine.methods.atoms import TRIM_NATS, Discretes
 from symdp.accounting.engine.methods.sums import Sum, one_step
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.engine.search.tilts import BITS_PER_NAT, guard_bits
-from symdp.accounting.laws.base import Law
-from symdp.accounting.laws.discrete import Finite
+from symdp.accounting.laws.base import Law, Real
+from symdp.accounting.laws.discrete import Discrete, Finite
 from symdp.accounting.laws.lattice import Lattice
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
@@ -28,8 +30,26 @@ MOVES = 2.0 ** np.arange(-24.0, 8.5, 0.75)  # of the tilt, over the spacing, for
 _FEW, _FINEST = 4, 1e-100  # so few atoms are not worth that bound, and floats cannot take a finer spacing
 _TAIL_BITS = 250  # a closed form keeps its relative accuracy, but for a difference of near tails
 _PLANNING_BITS = 200
+_KEPT_COUNTS = 64  # every method that lists atoms asks for the same few, and a long law takes milliseconds
 _DEGREE_STRIDE = 50  # the degree of a Laplace sum is searched to one part in this many
 _CANCELLATION_MARGIN = 5  # nats
+
+
+class Counts(NamedTuple):
+    """About how many atoms the sum of one law's steps has, the products to list them, and their range."""
+
+    atoms: float
+    products: float
+    width: float
+
+
+@lru_cache(maxsize=_KEPT_COUNTS)
+def law_counts(law: Discrete, count: int, nats: float, t: float) -> Counts:
+    """Those with each mass times exp(t loss)."""
+    if isinstance(law, Lattice):
+        return _lattice_counts(law, count, nats, t)
+    assert isinstance(law, Finite)
+    return _finite_counts(law, count, nats, t)
 
 
 def atom_counts(discretes: Discretes, nats: float, tilts: Sequence[float] = (0, -1)) -> tuple[float, float]:
@@ -40,23 +60,23 @@ def atom_counts(discretes: Discretes, nats: float, tilts: Sequence[float] = (0, 
     size, work, span, unit = 1.0, 0.0, Fraction(0), Fraction(0)
     on_one_lattice = True
     for law, count in discretes:
-        if isinstance(law, Lattice):
-            with precision(_PLANNING_BITS):
-                spacing = law.spacing()
-            own, own_work = max(_lattice_counts(law, count, nats, t, float(spacing)) for t in tilts)
-        else:
-            assert isinstance(law, Finite)
-            spacing, (own, own_work) = None, max(_finite_counts(law, count, nats, t) for t in tilts)
+        own, own_work, width = max(law_counts(law, count, nats, t) for t in tilts)
+        spacing = _spacing(law) if isinstance(law, Lattice) else None
         products, size = size * own, min(size * own, _COUNTLESS)
-        on_one_lattice &= isinstance(spacing, Fraction) or own == 1
-        if on_one_lattice and isinstance(spacing, Fraction) and spacing and own > 1:
-            span += spacing * int(own)
+        on_one_lattice &= (isinstance(spacing, Fraction) and _FINEST < spacing < 1 / _FINEST) or own == 1
+        if on_one_lattice and isinstance(spacing, Fraction) and own > 1:
+            span += Fraction(width) + spacing
             common = math.gcd(unit.numerator * spacing.denominator, spacing.numerator * unit.denominator)
             unit = Fraction(common, unit.denominator * spacing.denominator)
             size = float(min(Fraction(size), span / unit))
             products = min(products, costs.POLYNOMIAL_ATOM * float(min(span / unit, Fraction(_COUNTLESS))))
         work += products + own_work
     return size, work + costs.SORTED_ATOM * size
+
+
+def _spacing(law: Lattice) -> Real:
+    with precision(_PLANNING_BITS):
+        return law.spacing()
 
 
 def spread(law: Law | Composition, count: int, t: float, unit: float, nats: float) -> float:
@@ -67,14 +87,24 @@ def spread(law: Law | Composition, count: int, t: float, unit: float, nats: floa
     return max(float(np.nan_to_num(reaches, nan=_COUNTLESS).min(axis=1).sum()), 0)
 
 
-def _lattice_counts(law: Lattice, count: int, nats: float, t: float, spacing: float) -> tuple[float, float]:
-    indices = law.indices(nats)
+def _lattice_counts(law: Lattice, count: int, nats: float, t: float) -> Counts:
+    indices, spacing = law.indices(nats), float(_spacing(law))
     values = indices.stop - indices.start
-    own = float(min(count * (values - 1), _COUNTLESS))
-    if own > _FEW and _FINEST < spacing < 1 / _FINEST:
-        own = min(own, math.floor(spread(law, count, t, spacing, nats + math.log(own) + MARGIN)))
+    gaps = float(min(count * (values - 1), _COUNTLESS))
+    if gaps > _FEW and _FINEST < spacing < 1 / _FINEST:
+        gaps = min(gaps, math.floor(spread(law, count, t, spacing, nats + math.log(gaps) + MARGIN)))
     each = costs.BINOMIAL_ATOM if values == 2 or count == 1 else costs.POLYNOMIAL_ATOM
-    return own + 1, (own + 1) * each + min(values, _COUNTLESS) * costs.STEP_ATOM
+    # A law may leave most places of its lattice empty.
+    filled = math.exp(_log_ways(len(law.table[0]), count)) if isinstance(law, Finite) else math.inf
+    products = (gaps + 1) * each + min(values, _COUNTLESS) * costs.STEP_ATOM
+    return Counts(min(gaps + 1, math.ceil(min(filled, _COUNTLESS) - 0.5)), products, gaps * spacing)
+
+
+def _log_ways(values: int, count: int) -> float:
+    """In how many ways the steps can be shared among the values, up to the countless."""
+    logs = math.log(_COUNTLESS)
+    few, many = sorted((values - 1, count))
+    return min(sum(math.log(many + k) - math.log(k) for k in range(1, min(few, 2 * int(logs)) + 1)), logs)
 
 
 def _width(mean: float, variance: float, depth: float) -> float:
@@ -84,10 +114,10 @@ def _width(mean: float, variance: float, depth: float) -> float:
     return 2 * math.sqrt(2 * variance * depth) + depth / 2
 
 
-def _finite_counts(law: Finite, count: int, nats: float, t: float) -> tuple[float, float]:
+def _finite_counts(law: Finite, count: int, nats: float, t: float) -> Counts:
     """Each likely way to share the steps among the values is an atom."""
     values, depth = len(law.table[1]), nats + 2 * math.log(count) + TRIM_NATS
-    log_ways = math.lgamma(count + values) - math.lgamma(count + 1) - math.lgamma(values)
+    log_ways = _log_ways(values, count)
     if count > values:
         # The likely ways fill an ellipsoid.
         logs = law.table[1] + t * law.table[0]
@@ -96,8 +126,10 @@ def _finite_counts(law: Finite, count: int, nats: float, t: float) -> tuple[floa
         wide = sum(count * p > 1 for p in shares)
         ellipsoid = wide * math.log(math.pi / 4) / 2 - math.lgamma(wide / 2 + 1)
         log_ways = min(log_ways, sum(map(math.log, widths)) + ellipsoid)
-    own = math.exp(min(log_ways, math.log(_COUNTLESS)))
-    return own, own * (2 * costs.BINOMIAL_ATOM if count > values else count)
+    own, width = math.exp(log_ways), float(np.ptp(law.table[0]))
+    if _FINEST < width < 1 / _FINEST:
+        width *= min(spread(law, count, t, width, nats + MARGIN), count)
+    return Counts(own, own * (2 * costs.BINOMIAL_ATOM if count > values else count), width)
 
 
 def larger_half(discretes: Discretes, nats: float, tilts: Sequence[float]) -> frozenset[int]:
@@ -155,18 +187,23 @@ def _priced(
     return Proposal(seconds, recipe) if seconds < math.inf else None
 
 
-def _from_a_table(discretes: Discretes, recipe: Sum, tilts: Sequence[float]) -> Proposal[Sum] | None:
+def _from_a_table(
+    discretes: Discretes, recipe: Sum, tilts: Sequence[float], uses: float
+) -> Proposal[Sum] | None:
     tabled, listed = (
         atom_counts(
             [step for k, step in enumerate(discretes) if (k in recipe.tabled) == own], recipe.nats, tilts
         )
         for own in (True, False)
     )
-    return _priced(recipe, listed, *tabled, costs.TABLE_LOOKUP)
+    return _priced(recipe, listed, *tabled, uses * costs.TABLE_LOOKUP)
 
 
-def propose(composition: Composition, need: Need) -> Proposal[Sum] | None:
-    """An exact sum, if the steps that are not discrete have a closed form together."""
+def propose(composition: Composition, need: Need, uses: float = 1) -> Proposal[Sum] | None:
+    """An exact sum, if the steps that are not discrete have a closed form together.
+
+    It is priced for ``uses`` values at each epsilon that a search tries.
+    """
     summed, rest = composition.discrete, composition.continuous
     nats, guard = max(-need.goal, 0) + MARGIN, guard_bits(composition, 1, need)
     recipe = Sum(nats, int(BITS_PER_NAT * nats) + 2 * guard)
@@ -175,7 +212,7 @@ def propose(composition: Composition, need: Need) -> Proposal[Sum] | None:
     size = work = each = 0.0
     if not rest:
         options = {larger_half(summed, nats, tilts), frozenset(range(len(summed)))}
-        return cheapest(_from_a_table(summed, replace(recipe, tabled=own), tilts) for own in options)
+        return cheapest(_from_a_table(summed, replace(recipe, tabled=own), tilts, uses) for own in options)
     if steps := laplace_sum.laplace_steps(rest):
         degree = laplace_degree(steps, nats)
         lost = _cancellation_nats(steps, degree)
@@ -189,4 +226,4 @@ def propose(composition: Composition, need: Need) -> Proposal[Sum] | None:
         size, work, each = terms, terms, costs.NORMAL_CURVE * terms
     else:
         return None
-    return _priced(recipe, atom_counts(summed, nats, tilts), size, work, each)
+    return _priced(recipe, atom_counts(summed, nats, tilts), size, work, uses * each)

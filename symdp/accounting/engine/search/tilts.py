@@ -134,6 +134,18 @@ def _missing(points: list[tuple[float, float]], least: float) -> Iterator[float]
                 yield from (left + gap * part / parts for part in range(1, parts))
 
 
+def rough_width(composition: Composition, nats: float) -> float:
+    """How wide the range is that holds the loss but for exp(-nats), from the table as it stands."""
+    t, log_mgf = table(composition)
+    with np.errstate(all="ignore"):
+        sides = [
+            np.fmin(np.where(own > 0, (log_mgf + nats) / own, math.inf), math.inf) for own in (t, -1 - t)
+        ]
+    if any(_extreme(t[side.argmin()]) for side in sides) and _refine(composition, _EVERY.tolist()):
+        return rough_width(composition, nats)
+    return float(sum(side.min() for side in sides))
+
+
 def guard_bits(composition: Composition, t: float, need: Need) -> int:
     """Bits for what powers and exponentials of large numbers magnify, on the line Re z = t."""
     reach = max(map(abs, need.thresholds)) + 1
