@@ -8,6 +8,7 @@ from sympy import I, Symbol, atan, exp, log, pi
 
 from proofs_checks.bounds.tracing import traced
 from proofs_checks.theorems import (
+    CALCULUS,
     CAUCHY,
     COCHRAN,
     DATA_PROCESSING,
@@ -122,6 +123,27 @@ def positive_moments(bound: sympy.Expr) -> Check:
         # So is g = log(chord), from g(0) = 0. Its values at 0, ..., m are on average at most g(m)/2.
         Inequality(0, log(chord).diff(m, 2), simplify=sympy.factor),
         Identity([chord.subs(m, 0), exp(sympy.expand(sympy.cancel(2 * bound / (m + 1))))], [1, chord]),
+    )
+
+
+@claim(
+    "accounting.bound.bins-lone-batch",
+    says="A moment of R between the first and the second is at most 1 plus what each batch gives alone.",
+    formula=r"E R^{1 + s} \le 1 + T^{-s} e^{v s (1 + s)/2}, \quad 0 \le s \le 1",
+    source="ours",
+    assumes=[JENSEN, CALCULUS],
+    subject=Lazy(lambda: traced(moments.log_lone_bound, v, T, share)),
+    mutations={**_HALVED, "twice the batches": Altered(lambda bound: bound.subs(n, 2 * n + 1))},
+)
+def lone_batch(bound: sympy.Expr) -> Check:
+    # E R^(1 + s) = E Y R^s, and R is Y/T plus an independent rest with a mean below 1. The power is concave
+    # and 0 at 0. So that of a sum is at most the sum of the powers, and the rest's has a mean below 1.
+    power = u**share
+    alone = -share * log(T) - (1 + share) * v / 2 + _log_mean_power(1 + share).subs(n, 0)
+    return AllOf(
+        _square_is_completed(),
+        Inequality(sympy.simplify(power.diff(u, 2) / power), 0, simplify=sympy.factor),
+        Identity(_log(exp(bound) - 1), alone),
     )
 
 

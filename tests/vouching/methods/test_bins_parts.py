@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations, product
 
+import numpy as np
 import pytest
 from flint import acb, arb
 
@@ -50,6 +51,15 @@ def test_closed_bounds_on_the_moments(variance, power):
     for known in ((), tuple(moments.whole_moments(Ratio(variance, 2), 3))):
         bound = moments.log_moment_bound(Ratio(variance, 2), power, known)
         assert not bound < truth and bound < truth + slack
+
+
+@pytest.mark.parametrize("power", [0.75, 1.5, 1.75, 2.25])
+def test_with_little_noise_one_batch_gives_a_moment_between_the_first_two(power):
+    x = np.arange(-400, 400) / 20
+    swing = (np.cosh(x * math.sqrt(15)) ** power * np.exp(-x * x / 2)).sum() / 20 / math.sqrt(2 * math.pi)
+    truth = 30 * power * (power - 2) / 4 + math.log(swing)
+    excess = moments.log_moment_bound(Ratio(Fraction(30), 2), Fraction(power)) - truth
+    assert excess > 0 and (excess < 1e-4) == (1 < power < 2)
 
 
 def test_an_attained_bound_is_rounded_up():

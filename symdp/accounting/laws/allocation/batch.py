@@ -81,6 +81,6 @@ def _density(variance: arb, turn: arb, spacing: arb, weight: arb, reach: int) ->
     unit = 1 / (2 * variance).sqrt()
     scale, gap, height = (weight * unit / arb.pi().sqrt()).log(), spacing * unit, turn * unit
     # Adding and removing this gives the tails no more places than the peak, which keeps the products fast.
-    level = acb(1, 1) / (reach + 1)
+    level = acb(1, 0 if turn.is_zero() else 1) / (reach + 1)
     half = [(scale - (x := acb(d * gap, height)) * x).exp() + level - level for d in range(reach + 1)]
     return half[:0:-1] + [value.conjugate() for value in half]

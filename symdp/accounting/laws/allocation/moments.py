@@ -53,6 +53,11 @@ def log_chord(below: arb, above: arb, share: arb) -> arb:
     return (1 - share) * below + share * above
 
 
+def log_lone_bound(variance: arb, batches: arb, share: arb) -> arb:
+    """Bound log E R^(1 + share) for 0 <= share <= 1. With little noise, one batch gives nearly all of it."""
+    return (share * (variance * (1 + share) / 2 - batches.log())).exp().log1p()
+
+
 def log_whole_bound(ratio: Ratio, m: int) -> arb:
     """An upper bound on log E R^m for a whole m of either sign."""
     given = ball(ratio.variance), arb(ratio.batches), arb(abs(m))
@@ -67,7 +72,11 @@ def log_moment_bound(ratio: Ratio, power: Fraction, known: tuple[arb, ...] = ())
     below, above = (
         known[m].log() if 0 <= m < len(known) else log_whole_bound(ratio, m) for m in (floor, floor + 1)
     )
-    return log_chord(below, above, ball(power - floor)).upper()
+    share = ball(power - floor)
+    bounds = [log_chord(below, above, share)]
+    if floor == 1:
+        bounds.append(log_lone_bound(ball(ratio.variance), arb(ratio.batches), share))
+    return least_bound(bounds)
 
 
 def decay(variance: arb, batches: arb, height: arb) -> arb:

@@ -47,7 +47,9 @@ class Sketch:
         """``log_moment_bound`` at the powers 1 + t."""
         floor = np.floor(t)
         share = t - floor
-        return np.asarray((1 - share) * self.log_whole(floor + 1) + share * self.log_whole(floor + 2))
+        chord = (1 - share) * self.log_whole(floor + 1) + share * self.log_whole(floor + 2)
+        lone = np.logaddexp(0, share * (self.variance * (1 + share) / 2 - math.log(self.ratio.batches)))
+        return np.where(floor == 0, np.minimum(chord, lone), chord)
 
     def log_whole(self, m: Floats) -> Floats:
         """log E R^m for whole m, or the bound on it."""
