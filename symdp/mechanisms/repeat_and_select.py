@@ -172,8 +172,8 @@ class _Selection(Moments):
         def deltas(epsilons: list[Fraction], add: bool) -> list[float]:
             points = [max(epsilon - self.shift(add), Fraction(0)) for epsilon in epsilons]
             with precision(_GUARD_BITS):
-                mean = ball(self.runs.mean)
-                return [chance_above(mean * delta) for delta in self.inner.deltas(points, add)]
+                mean, most = ball(self.runs.mean), float(self.runs.mean) + 1
+                return [chance_above(mean * delta, most) for delta in self.inner.deltas(points, add)]
 
         reach = max(self.inner.reach(add) + float(self.shift(add)) for add in (False, True))
         return dominating(deltas, reach or 1.0, DENSITY)

@@ -26,11 +26,11 @@ _LEAST_PLACES, _MOST_PLACES = 1000, 6000  # on one side; the time of an exact su
 _PLACES_IN_THE_BODY = 30  # in one total variation distance: the variance then grows by 1 in 30,000
 
 
-def chance_above(value: arb) -> float:
-    """A float that is at least everything in the ball, or else 1."""
+def chance_above(value: arb, most: float = 1.0) -> float:
+    """A float that is at least everything in the ball, or else ``most``."""
     if value.is_zero():
         return 0.0
-    return math.nextafter(float(value.upper()), 1) if value < 1 else 1.0
+    return math.nextafter(float(value.upper()), most) if value < most else most
 
 
 def _corner(spacing: arb, k: int, delta: float) -> tuple[arb, arb]:
