@@ -103,12 +103,12 @@ class Inner:
 
     def delta(self, epsilon: Fraction, add: bool) -> Fraction:
         """The same for delta, to about the digits of a chart."""
-        return self._by_any_route(epsilon, add, _upper(self.deltas([epsilon], add)[0]), _SHIFT_DIGITS)
+        return self._by_any_route(epsilon, add, _upper(self.deltas([epsilon], add)[0]))
 
     def _by_any_route(
-        self, epsilon: Fraction, add: bool, pairs: Fraction, digits: int, enough: Fraction = Fraction(0)
+        self, epsilon: Fraction, add: bool, pairs: Fraction, enough: Fraction = Fraction(0)
     ) -> Fraction:
-        query = sides.Query("delta", epsilon, _direction(add), digits, enough)
+        query = sides.Query("delta", epsilon, _direction(add), _DEAR_SHIFT_DIGITS, enough)
         return Fraction(sides.proved(self.plan, query, Bounds(Fraction(0), pairs, "")).upper)
 
     def balance(self, odds: arb, add: bool) -> list[tuple[Fraction, Fraction]]:
@@ -128,7 +128,7 @@ class Inner:
             return Fraction(solver.delta(epsilon, enough).upper)
 
         def routed(epsilon: Fraction, enough: Fraction) -> Fraction:
-            return self._by_any_route(epsilon, add, pairs(epsilon, enough), _DEAR_SHIFT_DIGITS, enough)
+            return self._by_any_route(epsilon, add, pairs(epsilon, enough), enough)
 
         def excess(log_epsilon: arb, delta: Callable[[Fraction, Fraction], Fraction]) -> arb:
             epsilon = Fraction(float(log_epsilon.exp()))

@@ -44,6 +44,7 @@ class Chart:
         self._side = Direction(Composition(steps), add, _LONE_DIGITS)
         self._dots = steps[0][0] if len(steps) == 1 and steps[0][1] == 1 else None
         self._curves: list[Callable[[Fraction], arb]] = []
+        self._solved: dict[tuple[int, tuple[Fraction, ...]], list[arb]] = {}
         self.blur = arb(depth - _BLUR_NATS).exp().mid()
         with precision(BITS):
             self._escape = as_ball(self._side.escape)
@@ -100,9 +101,11 @@ class Chart:
 
     def solved(self, epsilons: Sequence[Fraction], digits: int) -> list[arb]:
         """Balls around delta with these digits, from curves of their own."""
-        found = many.deltas(self.solver(digits), epsilons)
-        with precision(BITS):
-            return [ball(found[x].lower).union(ball(found[x].upper)) for x in epsilons]
+        if (key := (digits, tuple(epsilons))) not in self._solved:
+            found = many.deltas(self.solver(digits), epsilons)
+            with precision(BITS):
+                self._solved[key] = [ball(found[x].lower).union(ball(found[x].upper)) for x in epsilons]
+        return self._solved[key]
 
     def epsilon(self, delta: Fraction) -> Extended:
         """About the least epsilon with this delta. It is only to plan with."""

@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
@@ -20,7 +20,7 @@ from symdp.accounting.laws.coarse import lattice_below
 from symdp.accounting.laws.dots import chance_above, dominating
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.lattice import exact_log
-from symdp.accounting.laws.moments import Listed, Moments, knots_under
+from symdp.accounting.laws.moments import Listed, Moments, knots_under, quotient
 from symdp.accounting.laws.ratio import Mixture, NormalRatio, mirror
 from symdp.numeric.balls import ball, ends, precision
 from symdp.numeric.cells import Floats
@@ -145,12 +145,8 @@ def chained(moments: Listed, size: int) -> Listed | None:
         return moments.bound(_fraction(order - 1), 0) / (order - 1)
 
     with precision(128):
-        points = [(t, ends(ball(t) * chain_divergence(divergence, _fmpq(1 + t), size))[1]) for t in tilts]
+        points = [(t, ends(ball(t) * chain_divergence(divergence, quotient(1 + t), size))[1]) for t in tilts]
     return Listed(*[knots_under((t, Fraction(value)) for t, value in points)] * 2)
-
-
-def _fmpq(value: Fraction) -> fmpq:
-    return fmpq(value.numerator, value.denominator)
 
 
 def _fraction(value: fmpq) -> Fraction:
@@ -179,13 +175,13 @@ def iterated_pair(p: Sequence[Fraction], q: Sequence[Fraction], chances: Chances
     Claim: ``accounting.groups.iterated-power``.
     """
     outcomes = sorted(zip(p, q, strict=True), key=lambda own: -own[0] / own[1] if own[1] else -math.inf)
-    ys, xs = ([fmpq(0), *accumulate(map(_fmpq, side))] for side in zip(*outcomes, strict=True))
+    ys, xs = ([fmpq(0), *accumulate(map(quotient, side))] for side in zip(*outcomes, strict=True))
     power, before = _broken_line(xs, ys), _broken_line(ys, xs)
     corners = latest = set(xs)
     for _ in chances[2:]:
         latest = set(map(before, latest)) - corners
         corners = corners | latest
-    weights, places, means = list(map(_fmpq, chances)), sorted(corners), []
+    weights, places, means = list(map(quotient, chances)), sorted(corners), []
     for x in places:
         powers = accumulate(weights[1:], lambda y, _: power(y), initial=x)
         means.append(sum((weight * y for weight, y in zip(weights, powers, strict=True) if weight), fmpq(0)))
@@ -241,6 +237,7 @@ class LaplaceMixture:
 
         return dominating(deltas, reach, _DENSITY)
 
+    @lru_cache(maxsize=32)  # noqa: B019
     def below(self, count: int, depth: float) -> Law | None:
         """A pair on a lattice that is a post-processing of this one."""
         with precision(_BITS):

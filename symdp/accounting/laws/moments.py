@@ -13,7 +13,7 @@ from fractions import Fraction
 from typing import TypeAlias
 
 import numpy as np
-from flint import arb
+from flint import arb, fmpq
 
 from symdp.accounting.laws.base import Law
 from symdp.numeric.balls import ball
@@ -54,6 +54,11 @@ class Moments(ABC):
     @abstractmethod
     def bound(self, t: Fraction, nats: float) -> arb:
         """A ball whose upper end bounds log M(t). It aims at an error of exp(-nats)."""
+
+
+def quotient(value: Fraction) -> fmpq:
+    """The same number in FLINT's form, whose arithmetic is many times quicker."""
+    return fmpq(value.numerator, value.denominator)
 
 
 def concentrated_bound(rho: arb, xi: arb, t: arb) -> arb:
@@ -116,12 +121,19 @@ class Listed(Moments):
         return np.where(t > 0, remove, add)
 
     def bound(self, t: Fraction, nats: float) -> arb:
-        knots, t = (self.remove, t) if t > 0 else (self.add, -1 - t)
-        place = bisect_left(knots, t, key=lambda knot: knot[0])
-        if place == len(knots):
+        own = quotient(t)
+        (tilts, values), own = (self._quotients[0], own) if own > 0 else (self._quotients[1], -1 - own)
+        place = bisect_left(tilts, own)
+        if place == len(tilts):
             return arb.pos_inf()
-        (t0, v0), (t1, v1) = knots[place - 1 : place + 1]
-        return ball(v0 + (v1 - v0) * (t - t0) / (t1 - t0))
+        (t0, t1), (v0, v1) = tilts[place - 1 : place + 1], values[place - 1 : place + 1]
+        return arb(v0 + (v1 - v0) * (own - t0) / (t1 - t0))
+
+    @cached_property
+    def _quotients(self) -> list[list[list[fmpq]]]:
+        return [
+            [[*map(quotient, row)] for row in zip(*knots, strict=True)] for knots in (self.remove, self.add)
+        ]
 
 
 @dataclass(frozen=True)
