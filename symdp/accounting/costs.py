@@ -40,6 +40,17 @@ _BLOCK_NODES = 12  # what the start of a block costs
 FADED_NODE = 4e-6  # its weight in a taper
 _VISITED_ATOM = 15e-6  # its distance from the threshold, and its damping
 _PIECE_BOUNDS = 0.015  # the same for one piece
+_CYCLE, _CYCLE_NODE = 0.008, 3e-6  # the masses of a long lattice, and one node of their Fourier transform
+
+# Seconds for the far nodes of a line, in arrays of whole numbers.
+_FAR_SLAB = 0.7e-3  # NumPy's overhead on one slab, for each law
+_FAR_NODE = 120e-9  # a node's smooth factor, and its share of all the evaluations
+_FAR_PRODUCT = 12e-9  # a product of two discs
+_FAR_OUTPUT = 100e-6  # one output of a law, and the tables of its powers
+_FAR_ENTRY, _FAR_TERM = 25e-9, 0.17e-9  # its entry in a factor of a product of matrices, and its term in that
+_FAR_TABLE, _FAR_ENTRY_BYTES = 256, 250  # the entries of those tables, and what forming one takes
+FAR_BLOCK = 3e-6  # placing a block, and its phase at each evaluation
+FAR_VALUE = 3e-3  # one evaluation
 
 # At the usual precision a fifth of a product is arithmetic, which grows like this power of the bits.
 _USUAL_BITS, _ARITHMETIC, _BITS_POWER = 200, 0.2, 1.45
@@ -133,6 +144,22 @@ def vertical_sum(nodes: float, counts: list[int], bits: float) -> float:
     """Raising each law's values on a line to its count, and summing the line."""
     products = sum(1 + math.log2(count) for count in counts)
     return nodes * (products * PRODUCT + _KERNEL_NODE) * slowdown(bits)
+
+
+def far_nodes(nodes: float, slabs: float, length: int, laws: list[tuple[float, int]]) -> float:
+    """These nodes in whole numbers, in rows of this ``length``. Each law has its outputs and its count."""
+    seconds = slabs * _FAR_SLAB * (2 + len(laws)) + nodes * (_FAR_NODE + FAR_BLOCK / length)
+    for outputs, count in laws:
+        if outputs * max(length, _FAR_TABLE) * _FAR_ENTRY_BYTES > _MOST_BYTES:
+            return math.inf
+        seconds += outputs * (_FAR_OUTPUT + (nodes / length + 3 * length) * _FAR_ENTRY + nodes * _FAR_TERM)
+        seconds += nodes * _FAR_PRODUCT * (3 + math.log2(count))
+    return seconds
+
+
+def cycle(count: int, nodes: float) -> float:
+    """A long lattice at these nodes, from a cycle of that count."""
+    return _CYCLE + count * _CYCLE_NODE + nodes * _ROW_ENTRY / 4
 
 
 def line_value(nodes: float) -> float:

@@ -13,7 +13,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from flint import acb, arb
@@ -23,6 +23,7 @@ from symdp.accounting.laws.offers import Need, Offer
 from symdp.numeric.balls import ball
 from symdp.numeric.cells import Floats
 from symdp.numeric.expsums import Blocks
+from symdp.numeric.ledger import Entry
 
 Real: TypeAlias = Fraction | arb
 """A number kept exact where it is rational."""
@@ -43,6 +44,14 @@ def add_reals(first: Real, second: Real, times: int = 1) -> Real:
 def line_points(t: float, step: arb, count: int | Blocks) -> list[acb]:
     """The points t + i k step, for k = 0, ..., count - 1 or for the k of some blocks."""
     return [acb(t, k * step) for k in Blocks.of(count)]
+
+
+class Outputs(NamedTuple):
+    """M(t + is) is the sum of weight * exp(i s loss), up to the errors. A loss may be complex."""
+
+    weights: list[acb]
+    losses: list[acb]
+    errors: list[Entry]
 
 
 @dataclass(frozen=True)
@@ -185,6 +194,14 @@ class Law(ABC):
     def skips_nodes(self) -> bool:
         """Whether ``mgf_blocks`` spends no time on the nodes between the blocks."""
         return False
+
+    def outputs(self, t: float, height: arb, nats: float) -> Outputs | None:
+        """M on the line Re z = t, from the real axis up to this height, if the law has such a form."""
+        return None
+
+    def output_count(self, t: float, height: float, nats: float) -> float:
+        """About how many those outputs are."""
+        return math.inf
 
     @abstractmethod
     def mgf_envelope(self, t: float, height: float, nats: float) -> arb:

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 from flint import acb, arb
 
-from symdp.accounting.laws.base import ClosedForm, Skipping, Split, whole
+from symdp.accounting.laws.base import ClosedForm, Outputs, Skipping, Split, whole
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log
 from symdp.numeric.expsums import Blocks, add_rows
@@ -71,6 +71,20 @@ class Blend(ClosedForm, Skipping):
         parts = zip(self._weighted(), self._own_nats(t, nats), strict=True)
         rows = ([weight * m for m in law.mgf_blocks(t, step, blocks, own)] for (weight, law), own in parts)
         return reduce(add_rows, rows)
+
+    def outputs(self, t: float, height: arb, nats: float) -> Outputs | None:
+        every = Outputs([], [], [])
+        for (weight, law), own in zip(self._weighted(), self._own_nats(t, nats), strict=True):
+            if (part := law.outputs(t, height, own)) is None:
+                return None
+            every.weights.extend(weight * share for share in part.weights)
+            every.losses.extend(part.losses)
+            every.errors.extend(entry.times(weight) for entry in part.errors)
+        return every
+
+    def output_count(self, t: float, height: float, nats: float) -> float:
+        parts = zip(self._parts, self._own_nats(t, nats), strict=True)
+        return sum(law.output_count(t, height, own) for law, own in parts)
 
     @property
     def skips_nodes(self) -> bool:

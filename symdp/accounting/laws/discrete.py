@@ -11,7 +11,7 @@ import numpy as np
 from flint import acb, arb
 
 from symdp.accounting import costs
-from symdp.accounting.laws.base import Real, Recurrence, Skipping, as_ball
+from symdp.accounting.laws.base import Outputs, Real, Recurrence, Skipping, as_ball
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log
 from symdp.numeric.expsums import Blocks, exponential_sums
@@ -97,10 +97,18 @@ class Finite(Discrete):
     def line_seconds(self, t: float, count: float, nats: float, bits: float) -> float:
         return costs.power_sums(len(self.table[0]), count, bits)
 
-    def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
+    def outputs(self, t: float, height: arb, nats: float) -> Outputs:
         atoms = [(as_ball(loss), mass) for loss, mass in self.atoms()]
         weights = [acb(mass * (t * loss).exp()) for loss, mass in atoms]
-        return exponential_sums(weights, [acb(0, step * loss) for loss, _ in atoms], blocks)
+        return Outputs(weights, [acb(loss) for loss, _ in atoms], [])
+
+    def output_count(self, t: float, height: float, nats: float) -> float:
+        logs = self.table[1] + t * self.table[0]
+        return int((logs > logs.max() - nats).sum())
+
+    def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
+        (weights, losses, _), turn = self.outputs(t, step * blocks.stop, nats), acb(0, step)
+        return exponential_sums(weights, [turn * loss for loss in losses], blocks)
 
 
 def _extreme(losses: Sequence[Real], sign: int) -> Real:

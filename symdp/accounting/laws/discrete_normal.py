@@ -8,7 +8,7 @@ import numpy as np
 from flint import acb, arb
 
 from symdp.accounting import costs
-from symdp.accounting.laws.base import Recurrence, line_points
+from symdp.accounting.laws.base import Outputs, Recurrence, line_points
 from symdp.accounting.laws.lattice import Lattice, lattice_modulus
 from symdp.numeric.balls import ball
 from symdp.numeric.cells import Floats, log_sum_exp
@@ -119,10 +119,17 @@ class DiscreteNormal(Lattice):
         return costs.formula_line(costs.THETA_NODE, count, bits)
 
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
-        if len(blocks) < _LEAST_NODES or not (reach := self._summed(nats)):
+        if len(blocks) < _LEAST_NODES or not self._summed(nats):
             total = self._theta(acb(0))
             return [self._whole(z, total) for z in line_points(t, step, blocks)]
-        indices, weights, rest = self._tilted(t, reach)
-        rates = [acb(0, step * ball(self.origin() + k * self.spacing())) for k in indices]
-        error = widened(acb(0), rest)
-        return [value + error for value in exponential_sums(list(map(acb, weights)), rates, blocks)]
+        (weights, losses, errors), turn = self.outputs(t, step * blocks.stop, nats), acb(0, step)
+        error = widened(acb(0), *errors)
+        return [value + error for value in exponential_sums(weights, [turn * x for x in losses], blocks)]
+
+    def outputs(self, t: float, height: arb, nats: float) -> Outputs:
+        indices, weights, rest = self._tilted(t, self._reach(nats + _MARGIN) + 1)
+        origin, spacing = ball(self.origin()), ball(self.spacing())
+        return Outputs(list(map(acb, weights)), [acb(origin + k * spacing) for k in indices], [rest])
+
+    def output_count(self, t: float, height: float, nats: float) -> float:
+        return 2 * self._reach(nats + _MARGIN) + 3

@@ -15,7 +15,7 @@ from flint import acb, arb
 
 from symdp.accounting import costs
 from symdp.accounting.laws import rays
-from symdp.accounting.laws.base import ClosedForm
+from symdp.accounting.laws.base import ClosedForm, Outputs
 from symdp.accounting.laws.halves import Half
 from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.ray_sketch import RaySketch
@@ -209,6 +209,14 @@ class Glued(ClosedForm):
         rows = [_quickest(*own, nats).line(step, count) for own in self.tilted(t)]
         atom = self.atom()
         return [atom + first + second.conjugate() for first, second in zip(*rows, strict=True)]
+
+    def outputs(self, t: float, height: arb, nats: float) -> Outputs:
+        (up, first, errors), (down, second, more) = (_quickest(*own, nats).nodes() for own in self.tilted(t))
+        weights = [acb(self.atom()), *first, *map(acb.conjugate, second)]
+        return Outputs(weights, [acb(0), *up, *(-loss.conjugate() for loss in down)], [*errors, *more])
+
+    def output_count(self, t: float, height: float, nats: float) -> float:
+        return 1 + sum(_quickest(*own, nats).size for own in self.tilted(t))
 
     def mgf_envelope(self, t: float, height: float, nats: float) -> arb:
         total = self.atom()

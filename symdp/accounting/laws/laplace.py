@@ -18,6 +18,7 @@ from symdp.accounting import costs
 from symdp.accounting.laws.base import (
     FINE_POINTS,
     ClosedForm,
+    Outputs,
     Piece,
     Real,
     Recurrence,
@@ -268,6 +269,11 @@ class LaplaceLoss(ClosedForm, Skipping):
 
     def trapezoid(self, t: float, step: arb, count: int | Blocks, arc: Arc, nats: float = DEEP) -> list[acb]:
         """``mgf_blocks`` from the two atoms and the nodes of the arc."""
+        weights, losses, errors = self._on_arc(t, arc)
+        error, ends = widened(acb(0), *errors), [loss.real for loss in losses[:2]]
+        return [value + error for value in spectrum(weights, losses, ends, step, Blocks.of(count), nats)]
+
+    def _on_arc(self, t: float, arc: Arc) -> Outputs:
         least, rate, spacing = ball(-self.s).exp(), ball(self.rate), arb(arc.step)
         ends, power, scale = [end.shift() for end in self.pieces()], arb(t) + 1, spacing * least.sqrt() / 4
         losses, rest, lift = [*map(acb, ends)], ball(1 - self.rate), arb(arc.angle) / 2
@@ -276,8 +282,13 @@ class LaplaceLoss(ClosedForm, Skipping):
             ratio, slope = arc_point(least, acb(j * spacing, lift))
             losses.append((ratio * rate + rest).log())
             weights.append(slope * scale * ratio.rsqrt() * (losses[-1] * power).exp())
-        error = widened(acb(0), ARC(self, t, arc))
-        return [value + error for value in spectrum(weights, losses, ends, step, Blocks.of(count), nats)]
+        return Outputs(weights, losses, [ARC(self, t, arc)])
+
+    def outputs(self, t: float, height: arb, nats: float) -> Outputs:
+        return self._on_arc(t, self.arc(nats))
+
+    def output_count(self, t: float, height: float, nats: float) -> float:
+        return 2 * self.arc(nats).nodes + 3
 
 
 ARC = Term(

@@ -18,7 +18,7 @@ import numpy as np
 from flint import acb, arb, ctx
 
 from symdp.accounting import costs
-from symdp.accounting.laws.base import ClosedForm, Real, Skipping, Split
+from symdp.accounting.laws.base import ClosedForm, Outputs, Real, Skipping, Split
 from symdp.accounting.laws.boxes import Boxes
 from symdp.accounting.laws.lattice import exact_log
 from symdp.accounting.laws.normal import normal_tail
@@ -117,20 +117,22 @@ class NormalRatio(ClosedForm, Skipping):
             return math.inf
         return self._rule(t, height, count, nats, bits)[0]
 
-    def _rule(self, t: float, height: float, count: float, nats: float, bits: float) -> tuple[float, bool]:
-        """The seconds of the quicker rule, and whether that is the one on a path."""
+    def _rule(
+        self, t: float, height: float, count: float, nats: float, bits: float
+    ) -> tuple[float, bool, float]:
+        """The seconds of the quicker rule, whether that is the one on a path, and its outputs."""
         strip, normals, long = self._sketch.strip(t, nats), sum(map(len, self.mixtures())), count > SHORT_LINE
         alive = self._sketch.alive(strip, height, nats) if long else math.inf
         seconds = costs.mixture_line(_node_count(strip), alive, normals, count, bits)
         if _node_count(strip) <= _FEW_NODES:
-            return seconds, False
+            return seconds, False, _node_count(strip)
         corners = self._route.path(t, height or 1.0, (strip.spans[0][0], strip.spans[-1][1]))
         panels = self._route.panel_count(corners, height)
         nodes = panels * _PATH_NODES * nats
         own = costs.mixture_line(nodes, _PATH_ALIVE * nodes if long else math.inf, 2 * normals, count, bits)
         own += costs.mixture_line(panels * _PANEL_NODES, math.inf, normals, 1, bits)
         own *= max(1, nats / _PATH_NATS)
-        return (own, True) if own < _PATH_GAIN * seconds else (seconds, False)
+        return (own, True, nodes) if own < _PATH_GAIN * seconds else (seconds, False, _node_count(strip))
 
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
         if self._rule(t, float(step) * blocks.stop, len(blocks), nats, ctx.prec)[1] and (
@@ -144,7 +146,11 @@ class NormalRatio(ClosedForm, Skipping):
 
     def on_path(self, t: float, step: arb, blocks: Blocks, extent: Shift, nats: float) -> list[acb] | None:
         """``mgf_blocks`` by Gauss rules on a path over the extent's one span. None if no panels are found."""
-        mixtures, height, ((start, end),) = self.mixtures(), step * (blocks.stop - 1), extent.spans
+        outputs = self._path_outputs(t, step * (blocks.stop - 1), extent, nats)
+        return outputs and summed(outputs, self._centres(), step, blocks, nats)
+
+    def _path_outputs(self, t: float, height: arb, extent: Shift, nats: float) -> Outputs | None:
+        mixtures, ((start, end),) = self.mixtures(), extent.spans
         if not start < end:
             return None
         rule = PathRule(Boxes(mixtures, t), self._route, height)
@@ -154,7 +160,7 @@ class NormalRatio(ClosedForm, Skipping):
             return None
         weights, losses, errors = rule.outputs(panels)
         errors.append(DROPPED(_Integrand(mixtures, t).cell_bound(extent, 0.0), extent))
-        return summed((weights, losses, errors), self._centres(), step, blocks, nats)
+        return Outputs(weights, losses, errors)
 
     def _centres(self) -> list[arb]:
         return [] if (centre := crowded_loss(*self.mixtures())) is None else [centre]
@@ -163,6 +169,14 @@ class NormalRatio(ClosedForm, Skipping):
         self, t: float, step: arb, count: int | Blocks, strip: Shift, nats: float = DEEP
     ) -> list[acb]:
         """``mgf_blocks`` by the trapezoid rule along the middle of the strip 0 <= Im x <= strip.height."""
+        weights, losses, errors = self._strip_outputs(t, strip)
+        error = widened(acb(0), *errors)
+        return [
+            value + error
+            for value in spectrum(weights, losses, self._centres(), step, Blocks.of(count), nats)
+        ]
+
+    def _strip_outputs(self, t: float, strip: Shift) -> Outputs:
         integrand = _Integrand(self.mixtures(), t)
         spacing, middle = arb(strip.step), arb(strip.height) / 2
         points = [acb(j * spacing, middle) for run in grid_ranges(strip.spans, strip.step) for j in run]
@@ -174,11 +188,19 @@ class NormalRatio(ClosedForm, Skipping):
             for x, u, loss in zip(points, log_upper, losses, strict=True)
         ]
         cell_bound = integrand.cell_bound(strip, 0.0)
-        error = widened(acb(0), STRIP(cell_bound, strip), DROPPED(cell_bound, strip))
-        return [
-            value + error
-            for value in spectrum(weights, losses, self._centres(), step, Blocks.of(count), nats)
-        ]
+        return Outputs(weights, losses, [STRIP(cell_bound, strip), DROPPED(cell_bound, strip)])
+
+    def outputs(self, t: float, height: arb, nats: float) -> Outputs | None:
+        if not self._sketch.resolved:
+            return None
+        on_path = self._rule(t, float(height), SHORT_LINE, nats, ctx.prec)[1]
+        if on_path and (found := self._path_outputs(t, height, self._sketch.extent(t, nats), nats)):
+            return found
+        strip = self._sketch.strip(t, nats)
+        return self._strip_outputs(t, strip) if _node_count(strip) <= _MOST_NODES_FOR_A_BOUND else None
+
+    def output_count(self, t: float, height: float, nats: float) -> float:
+        return self._rule(t, height, SHORT_LINE, nats, _SKETCH_BITS)[2] if self._sketch.resolved else math.inf
 
     def real_rule(self, t: float, strip: Shift) -> arb:
         """M(t) by the trapezoid rule on the real axis. Its strip reaches as far below as above, since the

@@ -13,6 +13,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -20,11 +21,13 @@ from flint import acb, arb, arb_poly
 from numpy.typing import NDArray
 
 from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods.far import FarSum
 from symdp.accounting.engine.methods.vertical import (
     Line,
     LineBounds,
     VerticalCurve,
     cutoff_bound,
+    far_sums,
     transform_row,
     weighted,
 )
@@ -371,8 +374,8 @@ class Comb:
         with precision(self.line.bits):
             return CombCurve(composition, add, self.nodes(composition))
 
-    def nodes(self, composition: Composition) -> "CombNodes":
-        """The sum and the bounds, at the precision in force."""
+    def nodes(self, composition: Composition, noises: Sequence[Fraction] = (Fraction(0),)) -> "CombNodes":
+        """The sum and the bounds, at the precision in force. For the ``noises``, see ``far_sums``."""
         if not 0 < self.last <= MOST_TEETH:
             raise ValueError(f"a scan needs between 1 and {MOST_TEETH} teeth")
         line, ruler = self.line, Scan.of(composition, self.line, self.teeth)
@@ -382,8 +385,9 @@ class Comb:
         bounds = LineBounds(
             composition.mgf_bound(line.left), composition.mgf_bound(line.right), ruler.between(others(0))
         )
-        weights = weighted(transform_row(composition, line, blocks), line, blocks)
-        return CombNodes(replace(line, nodes=2 * self.teeth.half), weights, bounds, blocks, teeth)
+        near, far = line.near(blocks), far_sums(composition, line, blocks, noises)
+        weights = weighted(transform_row(composition, line, near), line, near)
+        return CombNodes(replace(line, nodes=2 * self.teeth.half), weights, bounds, near, teeth, far)
 
 
 @dataclass(frozen=True)
@@ -395,6 +399,7 @@ class CombNodes:
     bounds: LineBounds
     blocks: Blocks
     teeth: arb
+    far: Sequence[FarSum | None]
 
 
 class CombCurve(VerticalCurve):
@@ -403,7 +408,9 @@ class CombCurve(VerticalCurve):
     method = "vertical line, at its peaks"
 
     def __init__(self, composition: Composition, add: bool, nodes: CombNodes) -> None:
-        super().__init__(composition, add, nodes.line, nodes.weights, nodes.bounds, nodes.blocks)
+        super().__init__(
+            composition, add, nodes.line, nodes.weights, nodes.bounds, nodes.blocks, nodes.far[0]
+        )
         self._teeth = nodes.teeth
 
     def left_out(self, x: arb, scale: arb) -> list[Entry]:

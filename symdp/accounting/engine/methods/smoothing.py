@@ -11,7 +11,7 @@ from flint import acb, arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.comb import Comb, CombCurve
-from symdp.accounting.engine.methods.vertical import Line, LineBounds, VerticalCurve, node_weights
+from symdp.accounting.engine.methods.vertical import Line, LineBounds, VerticalCurve, far_sums, node_weights
 from symdp.accounting.laws.normal import Normal
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.expsums import Blocks, multiply_rows
@@ -70,19 +70,25 @@ class SmoothedCurve:
                 bounds.left * more.left, bounds.right * more.right, bounds.envelope * more.envelope
             )
 
+        noises = Fraction(0), extra.variance
         self._weak: VerticalCurve
         self._strong: VerticalCurve
         with precision(line.bits):
             if isinstance(recipe, Comb):
-                weak = recipe.nodes(noisy)
+                weak = recipe.nodes(noisy, noises)
                 weights, bounds = stronger(weak.weights, weak.bounds, weak.line, weak.blocks)
                 teeth = weak.teeth * extra.mgf_bound(line.t, line.nats)
-                strong = replace(weak, weights=weights, bounds=bounds, teeth=teeth)
+                strong = replace(weak, weights=weights, bounds=bounds, teeth=teeth, far=weak.far[1:])
                 self._weak, self._strong = (CombCurve(noisy, add, own) for own in (weak, strong))
             else:
                 row = node_weights(noisy, line), LineBounds.of(noisy, line)
-                rows = row, stronger(*row, line, Blocks.of(line.nodes))
-                self._weak, self._strong = (VerticalCurve(noisy, add, line, *own) for own in rows)
+                rows = row, stronger(*row, line, Blocks.of(len(row[0])))
+                self._weak, self._strong = (
+                    VerticalCurve(noisy, add, line, *own, far=far)
+                    for own, far in zip(
+                        rows, far_sums(noisy, line, Blocks.of(line.nodes), noises), strict=True
+                    )
+                )
 
     def __call__(self, epsilon: Fraction) -> arb:
         with precision(self.bits):

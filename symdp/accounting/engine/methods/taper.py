@@ -10,6 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 from flint import arb, fmpz_poly
 
 from symdp.accounting.engine.composition import Composition
@@ -20,6 +21,7 @@ from symdp.accounting.engine.methods.vertical import (
     LineBounds,
     VerticalCurve,
     cutoff_bound,
+    far_sums,
     transform_row,
     weighted,
 )
@@ -28,6 +30,7 @@ from symdp.accounting.laws.discrete import Discrete
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.listed import Ends, tilted
 from symdp.numeric.balls import ends, precision
+from symdp.numeric.discs import LONG, Discs, Integers
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, Term, recording
 
@@ -106,6 +109,15 @@ class Taper:
         """One more than the last node that has any weight."""
         return self.line.nodes + self.times * (self.length - 1)
 
+    def shares(self, nodes: Integers) -> Discs:
+        """What is left of the weight of each of these increasing nodes."""
+        places, whole = nodes - (self.line.nodes - 1), self.length**self.times
+        faded = [
+            (ways << LONG) // whole for ways in fade(self.length, self.times, places[places > 0].tolist())
+        ]
+        shares = np.array([1 << LONG] * (len(nodes) - len(faded)) + faded)
+        return Discs(shares, 0, LONG, 1)
+
     def curve(self, composition: Composition, add: bool) -> "TaperedCurve":
         (low, high), (left, right) = self.crowd.ends, self.crowd.tilts
         if not (left < self.line.t < right and low <= high and self.length > 1 and self.times > 0):
@@ -170,6 +182,7 @@ class TaperedCurve(VerticalCurve):
             self._gaps = ruler.between(others(0)), replace(line, nodes=2 * taper.teeth.half), skipped
         with recording():
             self._bound_crowds(composition)
+        (far,), blocks = far_sums(composition, line, blocks, fade=taper.shares), line.near(blocks)
         weights = weighted(transform_row(composition, line, blocks), line, blocks)
         scale, first = 1 / arb(taper.length) ** taper.times, line.nodes - 1
         ways = fade(taper.length, taper.times, (k - first for k in blocks if k > first))
@@ -177,7 +190,7 @@ class TaperedCurve(VerticalCurve):
             w if k <= first else w * (scale * next(ways)) for k, w in zip(blocks, weights, strict=True)
         ]
         bounds = LineBounds(composition.mgf_bound(line.left), composition.mgf_bound(line.right), self._strays)
-        super().__init__(composition, add, line, weights, bounds, blocks)
+        super().__init__(composition, add, line, weights, bounds, blocks, far)
 
     def _bound_crowds(self, composition: Composition) -> None:
         crowd, line, nats = self._taper.crowd, self._taper.line, composition.bound_nats

@@ -5,6 +5,7 @@ only losses below the threshold, which a heavy upper tail cannot spoil.
 """
 
 import math
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -15,12 +16,15 @@ from flint import acb, acb_poly, arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.chernoff import payoff_scale
+from symdp.accounting.engine.methods.cycles import cycle, cycle_row
+from symdp.accounting.engine.methods.far import Fade, FarNodes, FarSum
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import Blocks, FourierSum, multiply_rows
 from symdp.numeric.ledger import Entry, Term, recording, widened
 
 _STEP_PRECISION = 4  # times the bits, since a law whose sums cancel magnifies the step's radius
+_LEAST_STEP_BITS = 1536  # and at least these, since a law may work with far more bits than the line has
 _ROUGH_NATS = 10  # the bounds lose a bit for each nat that the nodes have beyond theirs and these
 _MOST_LENGTHENINGS = 4
 _LENGTHENING = 1.25  # a sketched envelope is seldom off by more than this in height
@@ -35,6 +39,7 @@ class Line:
     The cut-off counts on the decay of
     every factor but those whose places are ``flat``, which it bounds by their values at t. The line is
     lengthened a little if its proved cut-off at x = 0 is above exp(``log_cutoff``).
+    If ``head`` is not 0, the nodes from there on are summed in whole numbers, with a like error.
     """
 
     left: float
@@ -46,6 +51,7 @@ class Line:
     bits: int
     flat: frozenset[int] = frozenset()
     log_cutoff: float = math.inf
+    head: int = 0
 
     def __post_init__(self) -> None:
         if not (self.left < self.t < self.right and self.period > 0 and self.nodes > 0):
@@ -61,7 +67,16 @@ class Line:
         with precision(max(self.bits - max(int(self.nats - composition.bound_nats) - _ROUGH_NATS, 0), 53)):
             line, bounds = _lengthened(composition, self)
         with precision(self.bits):
-            return VerticalCurve(composition, add, line, node_weights(composition, line), bounds)
+            (far,) = far_sums(composition, line, Blocks.of(line.nodes))
+            return VerticalCurve(composition, add, line, node_weights(composition, line), bounds, far=far)
+
+    def near(self, blocks: Blocks) -> Blocks:
+        """Those of the blocks' nodes that are summed in balls."""
+        if not 0 < self.head < blocks.stop:
+            return blocks
+        if blocks.unbroken:
+            return Blocks.of(self.head)
+        return Blocks(tuple(start for start in blocks.starts if start < self.head), blocks.length)
 
 
 def aliasing_bound(mgf: arb, edge: float, line: Line, x: arb) -> arb:
@@ -129,14 +144,16 @@ def _lengthened(composition: Composition, line: Line) -> tuple[Line, LineBounds]
 
 def transform_row(composition: Composition, line: Line, blocks: Blocks | None = None) -> list[acb]:
     """M at each node, or at those of the blocks."""
-    with precision(_STEP_PRECISION * line.bits):
+    with precision(max(_STEP_PRECISION * line.bits, _LEAST_STEP_BITS)):
         step = 2 * arb.pi() / line.period
     # Partial products are merged in pairs as they come, which bounds memory and the length of chains.
-    stack: list[tuple[int, list[acb]]] = []
+    stack, blocks = list[tuple[int, list[acb]]](), blocks or Blocks.of(line.nodes)
     for law, count in composition.laws:
-        row = law.mgf_blocks(
-            line.t, step, blocks or Blocks.of(line.nodes), composition.nats_for(count, line.nats)
-        )
+        if length := cycle(law, line.period, math.inf if line.head else len(blocks)):
+            once = cycle_row(law, line.t, length, line.bits)
+            row = [once[k % length] for k in blocks]
+        else:
+            row = law.mgf_blocks(line.t, step, blocks, composition.nats_for(count, line.nats))
         stack.append((1, row if count == 1 else [value**count for value in row]))
         while len(stack) > 1 and stack[-1][0] == stack[-2][0]:
             (size, first), (_, second) = stack.pop(), stack.pop()
@@ -154,8 +171,22 @@ def weighted(row: list[acb], line: Line, blocks: Blocks | None = None) -> list[a
 
 
 def node_weights(composition: Composition, line: Line) -> list[acb]:
-    """The terms of the trapezoid sum, without their factor exp(-x z)."""
-    return weighted(transform_row(composition, line), line)
+    """The terms of the trapezoid sum up to the head, without their factor exp(-x z)."""
+    near = line.near(Blocks.of(line.nodes))
+    return weighted(transform_row(composition, line, near), line, near)
+
+
+def far_sums(
+    composition: Composition,
+    line: Line,
+    blocks: Blocks,
+    noises: Sequence[Fraction] = (Fraction(0),),
+    fade: Fade | None = None,
+) -> Sequence[FarSum | None]:
+    """The sum of the other terms, if there are any, with one more Gaussian step of each of these variances."""
+    if (head := line.near(blocks).stop) == blocks.stop:
+        return [None] * len(noises)
+    return FarNodes(composition, replace(line, head=head), blocks, noises, fade).sums
 
 
 class VerticalCurve:
@@ -171,9 +202,10 @@ class VerticalCurve:
         weights: list[acb],
         bounds: LineBounds,
         blocks: Blocks | None = None,
+        far: FarSum | None = None,
     ) -> None:
         self.bits, self._add, self._line, self._bounds = line.bits, add, line, bounds
-        self._sum = FourierSum(weights, blocks)
+        self._sum, self._far = FourierSum(weights, blocks), far
         self._at_poles = composition.finite_mass(False), composition.finite_mass(True)
         self._poles = self._pole_terms()
 
@@ -197,7 +229,8 @@ class VerticalCurve:
         line, bounds = self._line, self._bounds
         with precision(line.bits):
             x = ball(-epsilon if self._add else epsilon)
-            value = self._sum(-2 * x / line.period).real * (-line.t * x).exp()
+            turn = -2 * x / line.period
+            value = (self._sum(turn) + (self._far(turn) if self._far else 0)).real * (-line.t * x).exp()
             value += self._poles[0] - self._poles[1] * x.exp()
             aliases = ALIASES(bounds.left, line.left, line, x).plus(
                 ALIASES(bounds.right, line.right, line, x)

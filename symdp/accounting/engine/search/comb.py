@@ -34,6 +34,7 @@ _MOST_ENVELOPES, _WORTHWHILE_NATS = 4, 0.7  # for each law, and the decay for wh
 _SCAN_RATIO = 1.3  # a scan is lengthened by this until it is long enough
 MESH = Teeth(None, 1, 6)  # a peak that matters is seldom narrower
 _MESH_NATS = 8  # laws that dip less than this together leave too few nodes out
+_MOST_SUMMED = 2**21  # nodes: each block is placed in balls
 _LIGHT = 0.02  # teeth whose bounds together cannot reach this share of the goal are not even sorted
 
 
@@ -163,18 +164,9 @@ def scan_seconds(ruler: Scan, last: int) -> float:
     return costs.scan(last, ruler.teeth.length * (ruler.teeth.lead is None), len(ruler.factors))
 
 
-def start_seconds(ruler: Scan, line: Line, nodes: int) -> float:
-    """How long the laws take to start the blocks of this many nodes."""
-    counts = nodes + costs.in_blocks(nodes, ruler.teeth.length), nodes
-    more, plain = (
-        sum(
-            law.line_cost(line.t, line.height, count, line.nats, line.bits)
-            for law, _ in ruler.composition.laws
-            if law.skips_nodes
-        )
-        for count in counts
-    )
-    return more - plain if plain < math.inf else plain
+def least_node(composition: Composition, length: int) -> float:
+    """No node in a block of this length takes fewer seconds."""
+    return costs.far_nodes(1, 0, length, [(0, count) for _, count in composition.laws])
 
 
 def heavy_teeth(
@@ -185,8 +177,9 @@ def heavy_teeth(
     ``fading`` bounds the logarithm of the laws that do not recur, from each tooth on. None if summing those
     teeth would take longer than ``within`` seconds.
     """
-    each = costs.vertical_sum(1, [count for _, count in ruler.composition.laws], ruler.line.bits)
-    most = min(within / each, vertical.MOST_NODES) / (2 * ruler.teeth.half)
+    most = min(within / least_node(ruler.composition, ruler.teeth.length), _MOST_SUMMED) / (
+        2 * ruler.teeth.half
+    )
     numbers, shares, large = [], [], 0
     for group in groups(last):
         log_bound = rough_log(ruler.group_bound(group)) + fading(group.start) - ruler.line.log_cutoff
@@ -237,7 +230,7 @@ def _on_line(ruler: Scan, within: float, scan: float) -> Proposal[Comb] | None:
     whole = replace(line, nodes=int(float(ruler.pitch) * summed.max(initial=0)) + 2 * teeth.half)
     comb = Comb(line, teeth, frozenset(summed.tolist()), last, tuple(fading.chosen))
     more = scan_seconds(ruler, last) + costs.comb(len(ruler.factors), fading.proofs)
-    return vertical.priced(ruler.composition, comb, whole, nodes, more + start_seconds(ruler, whole, nodes))
+    return vertical.priced(ruler.composition, comb, whole, nodes, more, teeth.length)
 
 
 def propose(

@@ -97,7 +97,7 @@ class _Planner:
         summed *= _LEAST_SHARE if self.atom_laws > 1 else 1
         if summed > vertical.MOST_NODES or nodes >= _MOST_STOP:
             return math.inf
-        return costs.vertical_sum(summed, [count for _, count in self.composition.laws], self.line.bits)
+        return summed * comb.least_node(self.composition, comb.MESH.length)
 
     def _near(self, reach: float, tilts: Floats, rays: Rays) -> tuple[dict[int, Split], Floats]:
         """The splits that help, and the logarithm of the near part at each tilt."""
@@ -127,6 +127,7 @@ class _Planner:
         ):
             # A whole number of spacings puts every alias at the same place between two atoms.
             periods = np.append(periods, spacing * math.ceil(periods[0] / spacing))
+        periods = np.array([vertical.in_step(self.composition, own) for own in periods.tolist()])
         gaps = np.array([atoms.distances(centre, own)[heavy].min(initial=own / 2) for own in periods])
         best = ((gaps - half) / periods**2).argmax()
         self.gap = float(gaps[best])
@@ -181,14 +182,21 @@ class _Planner:
         )
         fixed = costs.crowds(atoms.products, atoms.few + close, len(splits) + len(rays.cuts))
         return cheapest(
-            vertical.priced(self.composition, own, whole, nodes, fixed + scan + nodes * costs.FADED_NODE)
+            vertical.priced(
+                self.composition,
+                own,
+                whole,
+                nodes,
+                fixed + scan + nodes * costs.FADED_NODE,
+                own.teeth.length if own.teeth else 0,
+            )
             for own, nodes, scan in self._with_teeth(taper, within)
             if nodes <= vertical.MOST_NODES
         )
 
     def _with_teeth(self, taper: Taper, within: float) -> Iterator[tuple[Taper, int, float]]:
         """The taper with each kind of teeth, the nodes that it sums, and the seconds that the teeth add."""
-        kinds, nodes, whole = [], taper.stop, replace(taper.line, nodes=taper.stop)
+        kinds, nodes = [], taper.stop
         yield taper, nodes, 0.0
         if self.teeth:
             stretch = taper.line.period / self.line.period
@@ -201,7 +209,7 @@ class _Planner:
             last = last_tooth(ruler, taper.stop)
             if led:
                 nodes = 2 * teeth.half * (last + 1)
-                yield replace(taper, teeth=teeth), nodes, comb.start_seconds(ruler, whole, nodes)
+                yield replace(taper, teeth=teeth), nodes, 0.0
             scan = comb.scan_seconds(ruler, last)
             quick = last <= MOST_TEETH and scan < max(costs.SCAN_SHARE * within, costs.QUICK_SCAN)
             if quick and nodes > _LEAST_SCANNED and len(ruler.factors) > led:
@@ -209,7 +217,7 @@ class _Planner:
                 summed = comb.heavy_teeth(ruler, partial(_level, others), last, _SKIPPED_SHARE, within)
                 if summed is not None:
                     nodes = 2 * teeth.half * (len(summed) + 1)
-                    more = scan + costs.comb(len(ruler.factors), 0) + comb.start_seconds(ruler, whole, nodes)
+                    more = scan + costs.comb(len(ruler.factors), 0)
                     yield replace(taper, teeth=teeth, summed=frozenset(summed.tolist())), nodes, more
 
     def _damping_height(self, splits: dict[int, Split], nats: float) -> float:

@@ -3,19 +3,23 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods.cycles import LONGEST_CYCLE, cycle, unit_of
+from symdp.accounting.engine.methods.far import FAR_NATS, SLAB_NODES, row_length
 from symdp.accounting.engine.methods.recipe import Recipe
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import tilts
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
+from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.cells import Floats
 
@@ -40,7 +44,12 @@ _NODES_EACH_NAT, _NODES_RISE = (
     16,
 )  # the first count of nodes that is tried, and the most that it grows by
 _LEAST_POWER, _MOST_GUESSES = 0.1, 6  # of the count, by which an envelope falls; and guesses before bisection
-MOST_NODES = 2**18  # the rows of a longer line take hundreds of megabytes
+MOST_NODES = 2**23  # the whole numbers of a longer line take hundreds of megabytes,
+_MOST_BALLS = 2**18  # and so do more nodes in balls
+_LEAST_HEAD, _LEAST_FAR = 128, 1000  # nodes: fewer do not repay a slab, or the tables of whole numbers
+_LONG_NATS = 26  # what a step keeps in long discs, less a margin; a power keeps less by half its log count
+_CYCLE_BITS = 4  # of the odd part of a cycle's length: Arb's Fourier transform is slow with a large prime
+_MOST_FAR_STEPS = 5e6  # their radii add up, and must fit
 _NODE_TOLERANCE = 1.06  # the least count of nodes is searched to within this factor
 
 _SHALLOW_NATS = 400  # at a higher precision such planning takes seconds
@@ -105,8 +114,22 @@ class _Lines:
         bits += tilts.guard_bits(composition, tilt, self.need) + _SPARE_BITS
         if bits > _WORD and bits % _WORD <= _SHED_BITS + tilts.BITS_PER_NAT * _CANCELLED * depth:
             bits -= bits % _WORD
-        period, nats = float(self._periods[pick]), depth + POWER_NATS * log_steps - spared
+        period, nats = (
+            in_step(composition, float(self._periods[pick])),
+            depth + POWER_NATS * log_steps - spared,
+        )
         return Line(left, tilt, right, period, 1, nats, bits, log_cutoff=float(self._log_cutoffs[pick]))
+
+
+def in_step(composition: Composition, period: float) -> float:
+    """A slightly longer period, with which the long lattices have cycles. Their lengths have small factors."""
+    units = (unit_of(law) for law, _ in composition.laws)
+    unit = max((own for own in units if own and own < period < LONGEST_CYCLE * own), default=None)
+    if unit is None:
+        return period
+    count = math.ceil(Fraction(period) / unit)
+    rung = 1 << max(count.bit_length() - _CYCLE_BITS, 0)
+    return float(math.ceil(count / rung) * rung * unit)
 
 
 def _useful_tilts(composition: Composition, need: Need) -> _Table | None:
@@ -195,10 +218,13 @@ def _with_nodes(composition: Composition, line: Line, stride: int = 1) -> Line |
 
 
 def line_seconds(composition: Composition, line: Line, nodes: float | None = None) -> float:
-    """About how long a curve along this line takes, if only this many of its nodes are summed."""
-    nodes = nodes or line.nodes
+    """About how long a curve along this line takes in balls, if only this many of its nodes are summed."""
+    if (nodes := nodes or line.nodes) > _MOST_BALLS:
+        return math.inf
     own = sum(
-        law.line_cost(
+        costs.cycle(length, nodes)
+        if (length := cycle(law, line.period, math.inf if line.head else nodes))
+        else law.line_cost(
             line.t,
             line.height,
             nodes if law.skips_nodes else line.nodes,
@@ -210,21 +236,54 @@ def line_seconds(composition: Composition, line: Line, nodes: float | None = Non
     return own + costs.vertical_sum(nodes, [count for _, count in composition.laws], line.bits)
 
 
-def priced(
-    composition: Composition, recipe: Own, line: Line, nodes: float, more: float = 0.0
-) -> Proposal[Own]:
-    """A recipe that sums this many of a line's nodes, and spends ``more`` seconds besides."""
-    seconds = line_seconds(composition, line, nodes) + more
-    return Proposal(
-        seconds, recipe, seconds < costs.SHORT_LINE * line_seconds(composition, replace(line, nodes=2))
+def _with_far_nodes(composition: Composition, line: Line, nodes: float, length: int) -> tuple[float, int]:
+    """The seconds and the head of the line, if its far nodes are summed in whole numbers."""
+    laws = [(law, count) for law, count in composition.laws if not isinstance(law, Normal)]
+    # A share of M(t) that is lost at every node from the k-th on adds period/(2 pi^2 k) of it to the sum.
+    lost = math.log(sum(math.sqrt(count) for _, count in laws) or 1) - _LONG_NATS - line.log_cutoff
+    lost += float(composition.log_mgf(np.array([line.t]))[0]) + math.log(line.period / (2 * math.pi**2))
+    if not lost < math.log(line.nodes / 2) or sum(count for _, count in laws) > _MOST_FAR_STEPS:
+        return math.inf, 0
+    head = max(math.ceil(math.exp(lost)), _LEAST_HEAD)
+    near = max(head * nodes / line.nodes, _LEAST_HEAD)
+    cycles = [cycle(law, line.period, math.inf) for law, _ in laws]
+    outputs = [
+        (0, 1) if own else (law.output_count(line.t, line.height, FAR_NATS), count)
+        for (law, count), own in zip(laws, cycles, strict=True)
+    ]
+    slabs = math.log2(line.nodes / head) + nodes / SLAB_NODES
+    seconds = costs.far_nodes(nodes, slabs, length or row_length(line.nodes), outputs) + sum(
+        costs.cycle(own, 0) for own in cycles if own
     )
+    return seconds + line_seconds(composition, replace(line, nodes=head, head=head), near), head
+
+
+def priced(
+    composition: Composition, recipe: Own, line: Line, nodes: float, more: float = 0.0, length: int = 0
+) -> Proposal[Own]:
+    """A recipe that sums this many of a line's nodes, and spends ``more`` seconds besides.
+
+    If they are not all of its nodes, they come in blocks of this ``length``.
+    """
+    seconds = line_seconds(composition, line, nodes + costs.in_blocks(nodes, length) if length else nodes)
+    least = line_seconds(composition, replace(line, nodes=2))
+    if nodes > _LEAST_FAR and seconds > costs.SHORT_LINE * least:
+        quicker, head = _with_far_nodes(composition, line, nodes, length)
+        if quicker < seconds:
+            own: Any = recipe
+            seconds, recipe = (
+                quicker,
+                replace(own, head=head) if own is line else replace(own, line=replace(own.line, head=head)),
+            )
+    return Proposal(seconds + more, recipe, seconds + more < costs.SHORT_LINE * least)
 
 
 def _costed(composition: Composition, candidate: Line) -> Proposal[Line] | None:
     candidate = replace(candidate, nats=candidate.nats - _PLAIN_NATS)
     stride = min(len(composition.laws) // _LEAST_ENVELOPES, _LONGEST_STRIDE)
     line = (stride > 1 and _with_nodes(composition, candidate, stride)) or _with_nodes(composition, candidate)
-    return priced(composition, line, line, line.nodes) if line else None
+    found = line and priced(composition, line, line, line.nodes)
+    return found if found and found.seconds < math.inf else None
 
 
 def propose(composition: Composition, need: Need, most_tried: int | None = None) -> Proposal[Line] | None:

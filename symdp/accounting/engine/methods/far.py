@@ -1,0 +1,290 @@
+"""The far nodes of a long vertical line, summed in whole numbers.
+
+A node's weight falls like the square of its height, so a far one needs few digits. Each law is a sum of
+exponentials there, and ``Discs`` hold its values. The rest of a node's weight is smooth, and is a polynomial
+on each *slab* of neighbouring nodes. A node whose bound shows it to be negligible is not computed.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import reduce
+from itertools import accumulate
+from operator import mul
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from flint import acb, arb
+
+from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods.cycles import cycle, cycle_row
+from symdp.accounting.laws.base import Law
+from symdp.accounting.laws.normal import Normal
+from symdp.numeric.balls import ball, precision
+from symdp.numeric.cells import rough_log
+from symdp.numeric.disc_sums import LONGEST_ROW, ExponentialRows, FourierRows, Rows
+from symdp.numeric.discs import (
+    LONG,
+    ONE,
+    SHORT,
+    Discs,
+    Integers,
+    exponent_above,
+    polynomial,
+    sizes,
+    total,
+    units,
+)
+from symdp.numeric.expsums import Blocks
+from symdp.numeric.ledger import note, recording
+
+if TYPE_CHECKING:
+    from symdp.accounting.engine.methods.vertical import Line
+
+Fade = Callable[[Integers], Discs]
+"""A further weight, between 0 and 1, for each of some increasing nodes."""
+
+FAR_NATS = 29.0  # of one law's rule: the limbs of its sum lose as much
+_BITS = 192  # enough for the phase of any node, to the bits of a disc
+SLAB_NODES = 2**16  # their arrays stay in the cache
+_SLOWEST, _MOST_PEAK_NATS = 0.9, 60  # they limit the length of a Taylor series, whatever the line
+_KEPT_BITS = {SHORT: 27, LONG: 42}  # of that series: its evaluation loses as much
+_LIGHTEST = {SHORT: 8, LONG: 0}  # in units of a size: rounding would leave a lighter node no narrower
+_SKIPPED_SHARE, _SHORT_SHARE = 0.3, 0.4  # of the allowed error: for nodes not computed, and for short discs
+
+
+def cauchy_tail(peak: arb, ratio: arb, terms: int) -> arb:
+    """Bound a power series from one term on, within ``ratio`` < 1 of a radius on which it is at most ``peak``."""
+    return peak * ratio**terms / (1 - ratio)
+
+
+def weight_peak(step: arb, variance: arb, centre: arb) -> arb:
+    """Bound ``weight_series``' function for the complex k within 3/4 of ``centre`` from it."""
+    return (variance * step * step * centre * centre / 32).exp() * 16 / (step * step * centre * centre)
+
+
+def weight_series(t: float, step: arb, variance: arb, centre: int, half: arb) -> tuple[list[acb], arb]:
+    """exp(-variance s^2/2)/(z (1 + z)) for z = t + is and s = k step, as a polynomial in (k - centre)/half.
+
+    With it comes a bound on its error from -1 to 1.
+    """
+    middle, reach, ratio = centre * step, half * step, 4 * half / (3 * centre)
+    if not ratio < _SLOWEST:
+        raise OverflowError("a series would converge too slowly")
+    slope, bend, peak = (
+        -variance * middle * reach,
+        -variance * reach * reach,
+        weight_peak(step, variance, arb(centre)),
+    )
+    bell, first, second = (
+        [arb(0), (-variance * middle * middle / 2).exp()],
+        acb(t, middle),
+        acb(t, middle) + 1,
+    )
+    nats = min(rough_log(peak * abs(first * second) / bell[1]), _MOST_PEAK_NATS) + FAR_NATS
+    terms, turn = math.ceil(nats / -rough_log(ratio)) + 1, acb(0, reach)
+    for k in range(1, terms):
+        bell.append((slope * bell[-1] + bend * bell[-2]) / k)
+    series = list(map(acb, bell[1:]))
+    return _divided(_divided(series, first, turn), second, turn), cauchy_tail(peak, ratio, terms)
+
+
+def _divided(series: Sequence[acb], constant: acb, slope: acb) -> list[acb]:
+    """The first terms of a series in u, over constant + slope u."""
+    inverse = 1 / constant
+    return list(accumulate(series, lambda last, own: (own - slope * last) * inverse, initial=acb(0)))[1:]
+
+
+@dataclass(frozen=True)
+class _Slab:
+    """The nodes from ``low`` up to ``high`` of the rows that begin at the ``starts``."""
+
+    starts: Integers
+    length: int
+    low: int
+    high: int
+
+    def nodes(self) -> Integers:
+        return (self.starts[:, None] + np.arange(self.length)).ravel()
+
+
+def row_length(nodes: int) -> int:
+    """Of the rows into which an unbroken line is cut: about as long as they are many."""
+    return min(1 << nodes.bit_length() // 2, LONGEST_ROW)
+
+
+def _slabs(blocks: Blocks, head: int) -> Iterator[_Slab]:
+    """From the top down. None reaches below half of its height, so that a series converges all over it."""
+    length = row_length(len(blocks)) if blocks.unbroken else blocks.length
+    starts = np.arange(0, blocks.stop, length) if blocks.unbroken else np.array(blocks.starts)
+    high = blocks.stop
+    while True:
+        last = int(np.searchsorted(starts, high))
+        if (high := min(high, int(starts[last - 1]) + length)) <= head:
+            return
+        low = max(head, high // 2, int(starts[max(last - SLAB_NODES // length, 0)]))
+        yield _Slab(starts[np.searchsorted(starts, low - length, "right") : last], length, low, high)
+        high = low
+
+
+class _Weight:
+    """The smooth factor on one slab, over 2^``exponent``, which brings it inside the unit disc."""
+
+    def __init__(self, t: float, step: arb, variance: Fraction, slab: _Slab) -> None:
+        self._centre = (slab.low + slab.high) // 2
+        self._unit = (1 << LONG) // max(self._centre - slab.low, slab.high - self._centre)
+        series, tail = weight_series(t, step, ball(variance), self._centre, arb(1 << LONG) / self._unit)
+        self._tails = [*accumulate((own.abs_upper() for own in series[::-1]), initial=tail)][::-1]
+        self.exponent, self._series = exponent_above(self._tails[0]), series
+
+    def at(self, nodes: Integers, bits: int) -> Discs:
+        scale, least = arb(2) ** -self.exponent, arb(2) ** (self.exponent - _KEPT_BITS[bits])
+        terms = next((k for k, tail in enumerate(self._tails) if k and tail < least), len(self._series))
+        coefficients = Discs.of([own * scale for own in self._series[:terms]]).at_most(bits)
+        values = polynomial(coefficients, (nodes - self._centre) * self._unit)
+        return replace(values, radius=values.radius + units(self._tails[terms] * scale, bits))
+
+
+class _Cycle:
+    """A power whose values repeat, in rows of a ``length``."""
+
+    def __init__(self, row: Sequence[acb], length: int) -> None:
+        self._count, self._places = len(row), np.arange(length)
+        self._long = Discs.of(row)[np.arange(len(row) + length) % len(row)]
+        self._short = self._long.at_most(SHORT)
+
+    def at(self, starts: Integers, bits: int) -> Discs:
+        table = self._long if bits == LONG else self._short
+        return table[((starts % self._count)[:, None] + self._places).ravel()]
+
+
+_Source: TypeAlias = tuple[ExponentialRows | _Cycle, int]
+"""A law's M over a bound on M(t), and the power to which it is yet to be raised."""
+
+
+def _source(law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: float) -> tuple[_Source, arb]:
+    """That of a law, for the ``top`` slab and all below it, and the bound to the power of the count."""
+    if length := cycle(law, line.period, math.inf):
+        row = cycle_row(law, line.t, length, line.bits)
+        peak = row[0].real.upper()
+        return (_Cycle([(value / peak) ** count for value in row], top.length), 1), peak**count
+    height = step * (int(top.starts[-1]) + top.length)
+    if (outputs := law.outputs(line.t, height, FAR_NATS)) is None:
+        raise OverflowError(f"{law} is no short sum of exponentials")
+    with recording():
+        peak = law.mgf_bound(line.t, nats).upper()
+    note(*outputs.errors)
+    error, rates, turn = sum((entry.bound.abs_upper() for entry in outputs.errors), arb(0)), [], acb(0, step)
+    for weight, loss in zip(outputs.weights, outputs.losses, strict=True):
+        if not loss.imag >= 0:
+            # A term may not grow. So this loss is raised, and the difference is paid for.
+            rise = -loss.imag.lower()
+            error, loss = error + abs(weight) * (height * rise).expm1(), loss + acb(0, rise)
+        rates.append(loss * turn)
+    weights = [weight / peak for weight in outputs.weights]
+    return (ExponentialRows(weights, rates, error / peak, top.high, top.length), count), peak**count
+
+
+@dataclass(frozen=True)
+class FarSum:
+    """The sum over the far nodes of their weights times exp(i pi k turn), for many real turns."""
+
+    rows: FourierRows
+    scale: arb
+    shift: arb
+
+    def __call__(self, turn: arb) -> acb:
+        with precision(_BITS):
+            try:
+                return self.rows(turn + self.shift) * self.scale
+            except OverflowError:
+                return acb(arb.nan())
+
+
+class FarNodes:
+    """The nodes of the blocks from the line's head on, with their trapezoid weights.
+
+    ``sums`` has their sum for each of the ``noises``: the variance of one more Gaussian step, the least first.
+    It aims at the error that the line allows its cut-off, and is NaN if some disc outgrows its integers.
+    """
+
+    def __init__(
+        self,
+        composition: Composition,
+        line: "Line",
+        blocks: Blocks,
+        noises: Sequence[Fraction],
+        fade: Fade | None,
+    ) -> None:
+        if not (line.head > 0 and blocks.starts[0] == 0):
+            raise ValueError("the first nodes of a line are not far ones")
+        own = sum((law.variance * n for law, n in composition.laws if isinstance(law, Normal)), Fraction(0))
+        self._line, self._fade, self._variances = line, fade, [own + noise for noise in noises]
+        self._rows, self._errors = [list[Rows]() for _ in noises], [arb(0)] * len(noises)
+        with precision(_BITS):
+            self._step, t = 2 * arb.pi() / line.period, arb(line.t)
+            scales = [(ball(own) * t * (t + 1) / 2).exp() * 2 / line.period for own in self._variances]
+            try:
+                peaks = self._add_all(composition, blocks, line.log_cutoff - rough_log(scales[0]))
+            except OverflowError:
+                peaks = arb.nan()
+            self.sums = [
+                FarSum(FourierRows(rows, error), scale * peaks, ball(variance) * (2 * t + 1) / line.period)
+                for rows, error, scale, variance in zip(
+                    self._rows, self._errors, scales, self._variances, strict=True
+                )
+            ]
+
+    def _add_all(self, composition: Composition, blocks: Blocks, log_error: float) -> arb:
+        """Add every slab, with each law over a bound on its M(t). Return the product of those bounds."""
+        slabs, peaks, self._laws = list(_slabs(blocks, self._line.head)), arb(1), list[_Source]()
+        for law, count in composition.laws:
+            if not isinstance(law, Normal):
+                nats = composition.nats_for(count, composition.bound_nats)
+                source, peak = _source(law, count, self._line, self._step, slabs[0], nats)
+                self._laws.append(source)
+                peaks *= peak
+        allowed = arb(min(log_error - rough_log(peaks), _MOST_PEAK_NATS)).exp()
+        self._light, self._spare, bits = _SKIPPED_SHARE * allowed / len(blocks), _SHORT_SHARE * allowed, SHORT
+        for slab in slabs:
+            weights = [_Weight(self._line.t, self._step, variance, slab) for variance in self._variances]
+            if bits == SHORT and self._tried_short(slab, weights):
+                continue
+            bits = LONG
+            self._add(slab, weights, bits, arb.pos_inf())
+        return peaks
+
+    def _tried_short(self, slab: _Slab, weights: Sequence[_Weight]) -> bool:
+        try:
+            self._spare -= self._add(slab, weights, SHORT, self._spare)
+        except OverflowError:
+            return False
+        return True
+
+    def _add(self, slab: _Slab, weights: Sequence[_Weight], bits: int, most: arb) -> arb:
+        """Add one slab and return the radius of its first sum, unless that is above the ``most``."""
+        nodes, values = slab.nodes(), []
+        size = np.where((slab.low <= nodes) & (nodes < slab.high), ONE, 0)
+        light = math.floor(float((self._light / arb(2) ** (weights[0].exponent - SHORT)).min(arb(ONE))))
+        light, forced = max(light, _LIGHTEST[bits]), light < _LIGHTEST[bits]
+        for rows, count in self._laws:
+            values.append(rows.at(slab.starts, bits))
+            if not ((size := sizes(size, values[-1].size_of_power(count))) > light).any():
+                break
+        places = np.flatnonzero(size > light)
+        skipped, terms = arb(total(size) - total(size[places])) / ONE, []
+        if len(places):
+            powers = [own[places].narrow_power(n) for own, (_, n) in zip(values, self._laws, strict=True)]
+            powers += [self._fade(nodes[places]).at_most(bits)] if self._fade else []
+            product = [reduce(mul, powers)] if powers else []
+            terms = [reduce(mul, product, weight.at(nodes[places], bits)) for weight in weights]
+        radii = [arb(total(np.broadcast_to(own.radius, len(places)))) / 2**bits for own in terms]
+        radii += [arb(0)] * (len(weights) - len(terms))
+        if (radius := (radii[0] + forced * skipped) * arb(2) ** weights[0].exponent) > most:
+            raise OverflowError("short discs are too wide here")
+        for k, weight in enumerate(weights):
+            self._errors[k] += (skipped + radii[k]) * arb(2) ** weight.exponent
+            if terms:
+                self._rows[k] += Rows.of(slab.starts, slab.length, places, terms[k], weight.exponent)
+        return radius
