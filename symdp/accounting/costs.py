@@ -44,13 +44,13 @@ _CYCLE, _CYCLE_NODE = 0.008, 3e-6  # the masses of a long lattice, and one node 
 
 # Seconds for the far nodes of a line, in arrays of whole numbers.
 _FAR_SLAB = 0.7e-3  # NumPy's overhead on one slab, for each law
-_FAR_NODE = 120e-9  # a node's smooth factor, and its share of all the evaluations
-_FAR_PRODUCT = 12e-9  # a product of two discs
-_FAR_OUTPUT = 100e-6  # one output of a law, and the tables of its powers
-_FAR_ENTRY, _FAR_TERM = 25e-9, 0.17e-9  # its entry in a factor of a product of matrices, and its term in that
+_FAR_NODE = 70e-9  # a node's smooth factor, and its share of all the evaluations
+_FAR_PRODUCT = 6e-9  # a product of two discs
+_FAR_OUTPUT = 80e-6  # one output of a law, and the tables of its powers
+_FAR_ENTRY, _FAR_TERM = 20e-9, 0.08e-9  # its entry in a factor of a product of matrices, and its term in that
 _FAR_TABLE, _FAR_ENTRY_BYTES = 256, 250  # the entries of those tables, and what forming one takes
-FAR_BLOCK = 3e-6  # placing a block, and its phase at each evaluation
-FAR_VALUE = 3e-3  # one evaluation
+_FAR_BLOCK = 3e-6  # placing a block, and its phase at each evaluation
+_FAR_VALUE, _FAR_VALUE_NODE = 1e-3, 2e-9  # one evaluation
 
 # At the usual precision a fifth of a product is arithmetic, which grows like this power of the bits.
 _USUAL_BITS, _ARITHMETIC, _BITS_POWER = 200, 0.2, 1.45
@@ -148,7 +148,7 @@ def vertical_sum(nodes: float, counts: list[int], bits: float) -> float:
 
 def far_nodes(nodes: float, slabs: float, length: int, laws: list[tuple[float, int]]) -> float:
     """These nodes in whole numbers, in rows of this ``length``. Each law has its outputs and its count."""
-    seconds = slabs * _FAR_SLAB * (2 + len(laws)) + nodes * (_FAR_NODE + FAR_BLOCK / length)
+    seconds = slabs * _FAR_SLAB * (2 + len(laws)) + nodes * (_FAR_NODE + _FAR_BLOCK / length)
     for outputs, count in laws:
         if outputs * max(length, _FAR_TABLE) * _FAR_ENTRY_BYTES > _MOST_BYTES:
             return math.inf
@@ -162,8 +162,10 @@ def cycle(count: int, nodes: float) -> float:
     return _CYCLE + count * _CYCLE_NODE + nodes * _ROW_ENTRY / 4
 
 
-def line_value(nodes: float) -> float:
-    """One evaluation of a line with this many nodes."""
+def line_value(nodes: float, head: int = 0) -> float:
+    """One evaluation of a line with this many nodes, of which those past a ``head`` are far ones."""
+    if head:
+        return _FAR_VALUE + nodes * _FAR_VALUE_NODE
     return _LINE_VALUE + nodes * _LARGE_MATRIX_TERM
 
 

@@ -159,7 +159,7 @@ def _roomy_lines(solver: Solver, target: Fraction, seconds: float) -> Iterator[L
         goal = level - (_SECOND_NATS if number else side.nats) - _BAND_NATS
         need = Need(side.add, *side.guess(level), level, goal)
         best = None if sums.propose(side.composition, need) else vertical.propose(side.composition, need)
-        if best is None or best.seconds > seconds:
+        if best is None or best.recipe.head or best.seconds > seconds:
             break
         line = best.recipe
         yield replace(

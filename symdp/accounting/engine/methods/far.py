@@ -188,16 +188,17 @@ def _source(law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: flo
 
 @dataclass(frozen=True)
 class FarSum:
-    """The sum over the far nodes of their weights times exp(i pi k turn), for many real turns."""
+    """The sum over the far nodes of their weights times exp(-i s x), for many thresholds x."""
 
     rows: FourierRows
     scale: arb
-    shift: arb
+    mean: Fraction
+    period: float
 
-    def __call__(self, turn: arb) -> acb:
+    def __call__(self, x: Fraction) -> acb:
         with precision(_BITS):
             try:
-                return self.rows(turn + self.shift) * self.scale
+                return self.rows(ball(2 * (self.mean - x)) / self.period) * self.scale
             except OverflowError:
                 return acb(arb.nan())
 
@@ -230,7 +231,12 @@ class FarNodes:
             except OverflowError:
                 peaks = arb.nan()
             self.sums = [
-                FarSum(FourierRows(rows, error), scale * peaks, ball(variance) * (2 * t + 1) / line.period)
+                FarSum(
+                    FourierRows(rows, error),
+                    scale * peaks,
+                    variance * (2 * Fraction(line.t) + 1) / 2,
+                    line.period,
+                )
                 for rows, error, scale, variance in zip(
                     self._rows, self._errors, scales, self._variances, strict=True
                 )

@@ -95,4 +95,4 @@ class SmoothedCurve:
             weak = self._weak(epsilon)
             with recording():
                 strong = self._strong(epsilon)
-            return widened(weak, SMOOTHING(weak, strong, ball(self._mu)))
+            return widened(weak, SMOOTHING(weak.lower(), strong.upper(), ball(self._mu)))

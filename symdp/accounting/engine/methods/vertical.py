@@ -229,8 +229,8 @@ class VerticalCurve:
         line, bounds = self._line, self._bounds
         with precision(line.bits):
             x = ball(-epsilon if self._add else epsilon)
-            turn = -2 * x / line.period
-            value = (self._sum(turn) + (self._far(turn) if self._far else 0)).real * (-line.t * x).exp()
+            far = self._far(-epsilon if self._add else epsilon) if self._far else 0
+            value = (self._sum(-2 * x / line.period) + far).real * (-line.t * x).exp()
             value += self._poles[0] - self._poles[1] * x.exp()
             aliases = ALIASES(bounds.left, line.left, line, x).plus(
                 ALIASES(bounds.right, line.right, line, x)

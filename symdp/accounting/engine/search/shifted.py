@@ -164,7 +164,7 @@ def _often_used(
 
     yield sums.propose(rest, need, uses)
     if rest.continuous and (line := vertical.propose(rest, need, _LINES_TRIED)):
-        yield with_values(line, costs.line_value(line.recipe.nodes))
+        yield with_values(line, costs.line_value(line.recipe.nodes, line.recipe.head))
     yield propose(rest, need, within, plan, uses)
     if comb.with_atoms(rest) and not rest.discrete and (curve := bent.propose(rest, need)):
         yield with_values(curve, costs.bent_value(curve.recipe.contour.nodes))
