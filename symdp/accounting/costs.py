@@ -84,6 +84,7 @@ GOOD_BESIDE_TAPER_EACH = 0.3  # planning a taper takes longer
 FIRST_LOOK_EACH = 0.13  # all the digits at this price make a rough look first a waste
 SHORT_LINE = 2.0  # times the seconds of a line with no nodes: no other line can be much quicker
 UPGRADE = 2.0  # all the digits at this many times the price of a rough look make that look a waste
+WORTH_A_STONE = 0.7  # a dearer curve may be preceded by a cheap one that narrows its window
 ROUGH_LOOK = 0.5  # a rough look that costs more is worth the planning of one for all the digits
 QUICK_EACH, WORTH_PLANNING = 0.04, 1.0  # a method that takes longer than both is compared with every other
 QUICK_SCAN, SCAN_SHARE = 0.04, 0.15  # planning a comb takes its scan: at first this long, then this share

@@ -131,7 +131,7 @@ class ExponentialRows:
         self._asked, self._alive = (bits, least), alive
 
     def at(self, starts: Integers, bits: int) -> Discs:
-        """The rows from these increasing starts, one after another. It is quickest to ask from the top down."""
+        """The rows from these increasing starts, end to end. It is quickest to ask from the top down."""
         if bits != self._asked[0] or starts[0] < self._asked[1]:
             self._choose(bits, int(starts[0]) // _STAGE_RATIO)
         starts = (starts[:, None] + np.arange(0, self._length, self._stage.length)).ravel()

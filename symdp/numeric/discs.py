@@ -169,7 +169,7 @@ def polynomial(coefficients: Discs, places: Integers) -> Discs:
         for own in row[-2::-1]:
             value = _times(_halves(value, bits), halves) + own
         parts.append(value)
-    # Each step errs by its coefficient, by the rounding of the place, and by that of one product in each part.
+    # Each step errs by its coefficient, and by the rounding of the place and of one product in each part.
     return Discs(*parts, bits, len(coefficients.real) * (coefficients.radius + 2 + len(halves)))
 
 

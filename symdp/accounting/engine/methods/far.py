@@ -55,7 +55,7 @@ _SKIPPED_SHARE, _SHORT_SHARE = 0.3, 0.4  # of the allowed error: for nodes not c
 
 
 def cauchy_tail(peak: arb, ratio: arb, terms: int) -> arb:
-    """Bound a power series from one term on, within ``ratio`` < 1 of a radius on which it is at most ``peak``."""
+    """Bound a power series from one term on, within ``ratio`` < 1 of a circle where it is below ``peak``."""
     return peak * ratio**terms / (1 - ratio)
 
 
@@ -206,8 +206,9 @@ class FarSum:
 class FarNodes:
     """The nodes of the blocks from the line's head on, with their trapezoid weights.
 
-    ``sums`` has their sum for each of the ``noises``: the variance of one more Gaussian step, the least first.
-    It aims at the error that the line allows its cut-off, and is NaN if some disc outgrows its integers.
+    ``sums`` has their sum for each of the ``noises``: the variance of one more Gaussian step, the least
+    first. It aims at the error that the line allows its cut-off, and is NaN if a disc outgrows its
+    integers.
     """
 
     def __init__(

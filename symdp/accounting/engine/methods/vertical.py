@@ -183,7 +183,7 @@ def far_sums(
     noises: Sequence[Fraction] = (Fraction(0),),
     fade: Fade | None = None,
 ) -> Sequence[FarSum | None]:
-    """The sum of the other terms, if there are any, with one more Gaussian step of each of these variances."""
+    """The sum of the other terms, if any, with one more Gaussian step of each of these variances."""
     if (head := line.near(blocks).stop) == blocks.stop:
         return [None] * len(noises)
     return FarNodes(composition, replace(line, head=head), blocks, noises, fade).sums

@@ -34,7 +34,7 @@ _ROUGH_NATS = 12  # up to here, smoothing is so quick that it is asked before th
 _SHORT_HYPERBOLA = 200  # nodes
 _FIRST_LINES = 3  # for few steps, the third likeliest line is often much the cheapest
 _STONE_NATS = 5.0  # what a stepping stone gains,
-_STONE_SHARE = 1 / 8  # for at most this share of the price
+_STONE_SHARE = 1 / 5  # for at most this share of the price
 _CLEAR_WINDOW = 1 / 30  # of the distance between atoms: a narrower window seldom comes near one
 _MOST_KNOWN = 8  # proposals that are kept for a composition, since a round often plans what the last one did
 _KNOWN: WeakKeyDictionary[Composition, dict[Need, tuple[float, Proposal[Recipe] | None]]] = (
@@ -162,8 +162,8 @@ def next_goal(composition: Composition, need: Need, reached: float, limit: float
     dense = len(composition.laws) > 1 and room * crowds.MOST_SUMS < line.period
     if rooms < _CLEAR_WINDOW or dense:
         return need.goal
-    whole = propose(composition, need, limit)
-    if whole and whole.seconds < costs.WORTH_PLANNING:
+    whole = propose(composition, need, min(limit, costs.WORTH_A_STONE))
+    if whole and whole.seconds < costs.WORTH_A_STONE:
         return need.goal
     allowed = _STONE_SHARE * min(whole.seconds if whole else limit, limit)
     look = propose(composition, replace(need, goal=stone), allowed)

@@ -122,7 +122,7 @@ class _Lines:
 
 
 def in_step(composition: Composition, period: float) -> float:
-    """A slightly longer period, with which the long lattices have cycles. Their lengths have small factors."""
+    """A slightly longer period, with which the long lattices have cycles of a convenient length."""
     units = (unit_of(law) for law, _ in composition.laws)
     unit = max((own for own in units if own and own < period < LONGEST_CYCLE * own), default=None)
     if unit is None:
