@@ -5,10 +5,11 @@ from sympy import I, Rational, Symbol, cos, exp, log, pi, sin, sqrt
 
 from proofs_checks.bounds.tracing import Fake, traced
 from proofs_checks.theorems import CALCULUS, CAUCHY, FUBINI, INTEGRAL_TEST, POISSON, TRIANGLE
-from symdp.accounting.engine.methods import comb, taper, vertical
+from symdp.accounting.engine.methods import comb, far, taper, vertical
 from symdp.accounting.laws import discrete, discrete_normal, lattice, listed, ratio_split
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.claims import AllOf, Altered, Check, Identity, Inequality, Lazy, claim
+from symdp.numeric import discs
 
 a, b, d, h, mass, period, s, u, y = sympy.symbols("a b d h M T S u y", positive=True)
 t, x = sympy.symbols("t x", real=True)
@@ -38,7 +39,7 @@ def _log(value: sympy.Expr) -> sympy.Expr:
         lambda: [
             traced(comb.teeth_bound, mass, period, s),
             traced(comb.far_teeth_bound, mass, period, s, h),
-            traced(comb.teeth_at, mass, {"t": t}, x),
+            traced(vertical.nodes_at, mass, {"t": t}, x),
         ]
     ),
     mutations={
@@ -261,3 +262,40 @@ def mixture_split(bounds: list[sympy.Expr]) -> Check:
     rise = _log((y + d) / sqrt(2 * pi)) + t + normal
     far = log(mass) + log(a) + normal + x**2 / 2 - (s + h) * (b + d)
     return Inequality([rise, far], [*map(_log, bounds)], simplify=sympy.expand)
+
+
+@claim(
+    "accounting.bound.far-nodes",
+    says="On the circle around a slab, a node's smooth factor is below its bound. Each further term lowers "
+    "the bound on the rest of its series by Cauchy's estimate for that term. A product of two discs is "
+    "within its radius.",
+    formula=r"\Big|\frac{e^{-v s^2/2}}{z (1 + z)}\Big| \le \frac{16\, e^{v S^2/32}}{S^2} "
+    r"\text{ for } |s - S| \le \frac{3S}{4}, \quad |ab - a'b'| \le |a| |b - b'| + |b'| |a - a'|",
+    source="ours",
+    assumes=[TRIANGLE, CAUCHY],
+    subject=Lazy(
+        lambda: [
+            traced(far.weight_peak, h, a, b),
+            traced(far.cauchy_tail, mass, 1 / (1 + y), length),
+            traced(discs.product_radius, a, d, b + h, h),
+            traced(vertical.nodes_at, mass, {"t": t}, x),
+        ]
+    ),
+    mutations={
+        "no growth off the axis": Altered(lambda bounds: [bounds[0].subs(a, 0), *bounds[1:]]),
+        "the first term alone": Altered(lambda bounds: [bounds[0], bounds[1] * y / (1 + y), *bounds[2:]]),
+        "no product of the radii": Altered(lambda bounds: [*bounds[:2], bounds[2] - d * h, bounds[3]]),
+    },
+)
+def far_nodes(bounds: list[sympy.Expr]) -> Check:
+    peak, tail, radius, moved = bounds
+    # Inside the circle s = h b (x + iw), with w^2 = 9/16 - (x - 1)^2 - d. Then x >= 1/4, and |z| >= Re s.
+    growth = a * (h * b) ** 2 * (Rational(9, 16) - (x - 1) ** 2 - d - x**2) / 2
+    spare = a * (h * b) ** 2 * ((x - Rational(1, 2)) ** 2 + d / 2)
+    return AllOf(
+        Identity(_log(peak * (h * b / 4) ** 2) - growth, spare),
+        Identity(tail - tail.subs(length, length + 1), mass * (1 / (1 + y)) ** length),
+        # With e and f the two errors, (a + e)(b + f) - ab = a f + (b + f) e, and each modulus is bounded.
+        Identity(radius, (a + d) * (b + h) - a * b),
+        Identity(moved, abs(mass * exp(-x * (t + I * s)))),
+    )

@@ -18,7 +18,7 @@ from flint import acb, arb
 import symdp
 from proofs_checks.bounds.added import HALF, ONE, Example, Result, _each_holds, _pure_delta, _real, _results
 from proofs_checks.bounds.bins_truth import moment_of_two
-from symdp.accounting.engine.methods import bent, comb, taper, two_sided
+from symdp.accounting.engine.methods import bent, comb, taper, two_sided, vertical
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.laws import (
     discrete_normal,
@@ -80,6 +80,14 @@ def on_a_comb(length: int, summed: int) -> Example:
     line, loss = Line(-3.0, 0.5, 4.0, 80.0, 1, 40.0, 150), composition_of(symdp.ApproxDP("0.25").repeat(200))
     recipe = comb.Comb(line, comb.Teeth(0, 1, length), frozenset(range(summed + 1)), summed + 5)
     return lambda: recipe.curve(loss, False)(Fraction(12)), _pure_delta(mp.mpf(0.25), 200, 12)
+
+
+@adds("far-nodes", {vertical.FAR: (3.0,)})
+def with_far_nodes(log_error: float) -> Example:
+    """A line holds delta although most of its far nodes are taken for negligible."""
+    line = Line(-3.0, 0.5, 4.0, 20.0, 3000, 40.0, 150, log_cutoff=log_error, head=4)
+    loss = composition_of(symdp.ApproxDP("0.25").repeat(20))
+    return lambda: line.curve(loss, False)(Fraction(5, 4)), _pure_delta(mp.mpf(0.25), 20, 1.25)
 
 
 @adds("taper", {taper.CROWD: ((-3.0, 3.0), 2), taper.STRAYS: ((4.0, 4.0), 8)})

@@ -35,9 +35,9 @@ _ENVELOPE = 0.01  # the proof of one envelope, or of one split
 _LINE_VALUE = 0.6e-4  # the errors and poles of a line at one threshold
 _SHIFTED_VALUE = 0.5e-4  # handing one threshold to another curve, and keeping its errors
 _DIP_TABLES = 0.005  # of one law in a comb
-_SCANNED_TOOTH, _SCANNED_NODE = 3e-8, 5e-9  # one law's dip at one tooth, and at one node, in numpy
+_SCANNED_TOOTH = 3e-8  # one law's dip at one tooth, in numpy
 _BLOCK_NODES = 12  # what the start of a block costs
-FADED_NODE = 4e-6  # its weight in a taper
+FADED_NODE = 1.5e-6  # its weight in a taper
 _VISITED_ATOM = 15e-6  # its distance from the threshold, and its damping
 _PIECE_BOUNDS = 0.015  # the same for one piece
 _CYCLE, _CYCLE_NODE = 0.008, 3e-6  # the masses of a long lattice, and one node of their Fourier transform
@@ -180,9 +180,9 @@ def shifted_values(near: float) -> float:
     return SHIFTED_EVALUATIONS * near * _SHIFTED_VALUE
 
 
-def scan(teeth: float, nodes: int, recurring: int) -> float:
-    """Bounding the teeth of a comb. Each is scanned as a whole or, if ``nodes`` is not 0, at that many."""
-    return teeth * (recurring * (nodes * _SCANNED_NODE or _SCANNED_TOOTH) + _SCANNED_TOOTH)
+def scan(teeth: float, recurring: int) -> float:
+    """Bounding the teeth of a comb."""
+    return teeth * (recurring + 1) * _SCANNED_TOOTH
 
 
 def comb(recurring: int, envelopes: int) -> float:

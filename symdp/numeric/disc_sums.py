@@ -163,10 +163,10 @@ class Rows:
 
 
 class FourierRows:
-    """The sum of c_k exp(i pi k turn) for many real turns. The rows hold the c_k, up to a total ``error``."""
+    """The sum of c_k exp(i pi k turn) for many real turns. The rows hold the c_k."""
 
-    def __init__(self, rows: Sequence[Rows], error: arb) -> None:
-        self._rows, self._error = rows, complex_error(error)
+    def __init__(self, rows: Sequence[Rows]) -> None:
+        self._rows = rows
         if rows:
             self._starts = np.concatenate([own.starts for own in rows])
             exponents = np.concatenate([np.full(len(own.starts), own.exponent) for own in rows])
@@ -175,7 +175,7 @@ class FourierRows:
 
     def __call__(self, turn: arb) -> acb:
         if not self._rows:
-            return self._error
+            return acb(0)
         length = self._rows[0].limb.shape[1]
         powers = Powers.of([acb(0, turn * arb.pi())], int(self._starts.max()) + length)
         babies = powers.rows(np.arange(length))
@@ -187,4 +187,4 @@ class FourierRows:
         terms = Discs(parts[::2], parts[1::2], LONG, radius) * powers.rows(self._starts)[:, 0]
         value = acb(total(terms.real >> self._drops), total(terms.imag >> self._drops))
         value += complex_error(arb(total((terms.radius >> self._drops) + 3)))
-        return value * arb(2) ** (self._exponent + _ROW_BITS - LONG) + self._error
+        return value * arb(2) ** (self._exponent + _ROW_BITS - LONG)

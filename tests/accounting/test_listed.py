@@ -95,10 +95,10 @@ def test_each_pair_of_heavy_atoms_lowers_the_modulus():
         assert abs(first * math.prod(others) / float(law.mgf_bound(0.5, 25.0)) - math.exp(-lost / 2)) < 1e-12
 
 
-@pytest.mark.parametrize("teeth", [comb.Teeth(None, 1, 4), comb.Teeth(0, 1, 12)], ids=["mesh", "led"])
-def test_a_scan_counts_every_pair(teeth):
+def test_a_scan_counts_every_pair():
+    teeth = comb.Teeth(0, 1, 12)
     law = pair_law(*([Fraction(own, 20) for own in row] for row in ((9, 7, 4), (10, 5, 5))))
-    scan, numbers = comb.Scan.of(Composition([(law, 3000)]), LINE, teeth), range(1, 200)
+    scan, numbers = comb.Ruler(Composition([(law, 3000)]), LINE, teeth), range(1, 200)
     values = law.mgf_blocks(0.5, 2 * arb.pi() / LINE.period, scan.blocks(numbers), 25.0)
     size, dips = teeth.length, scan.dips(numbers) / comb.DIP_UNIT
     sums = [sum(abs(own) ** 3000 for own in values[k * size : (k + 1) * size]) for k in numbers]

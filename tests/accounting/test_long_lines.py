@@ -163,3 +163,8 @@ def test_a_finite_law_with_few_atoms_and_many_steps_is_summed():
             )
     result = symdp.delta(FinitePair(first, second).repeat(count), 1, direction="remove", digits=25)
     assert (result.method, result.digits >= 25, Fraction(str(truth)) in result) == ("exact sum", True, True)
+
+
+def test_wide_integer_noise_reaches_many_digits():
+    fine, rough = (symdp.epsilon(DiscreteGaussian(300).repeat(10_000), "1e-6", digits=own) for own in (25, 9))
+    assert fine.digits >= 25 and rough.lower <= fine.lower <= fine.upper <= rough.upper

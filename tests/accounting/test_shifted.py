@@ -6,7 +6,17 @@ from fractions import Fraction
 import pytest
 
 import symdp
-from symdp import ApproxDP, DiscreteGaussian, DiscreteLaplace, FinitePair, Gaussian, GaussianMixture, compose
+from symdp import (
+    ApproxDP,
+    DiscreteGaussian,
+    DiscreteLaplace,
+    FinitePair,
+    Gaussian,
+    GaussianMixture,
+    Laplace,
+    compose,
+)
+from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import planner, shifted, sums
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.sides import composition_of
@@ -44,3 +54,14 @@ def test_steps_on_three_scales_leave_the_narrowest_unlisted(add):
     assert shifted.sparse(composition, need) and recipe.unlisted == {0}
     assert curve(x).rad() < math.exp(-30)
     assert all(curve(own).overlaps(exact(own)) for own in (x, x + Fraction(1, 999), x / 2))
+
+
+@pytest.mark.parametrize("add", [False, True], ids=["remove", "add"])
+def test_atoms_may_shift_a_curve_that_is_no_plain_line(add):
+    loss = composition_of(compose(DiscreteGaussian("0.9").repeat(20), Laplace(9).repeat(4)))
+    x = Fraction(2846, 100)
+    exact = sums.propose(loss, Need(add, x, x, -10.0, -60.0)).recipe.curve(loss, add)
+    recipe = shifted.propose(loss, Need(add, x, x, -10.0, -35.0), math.inf, planner.propose).recipe
+    curve = recipe.curve(loss, add)
+    assert not isinstance(recipe.inner, Line) and curve(x).rad() < math.exp(-35)
+    assert all(curve(own).overlaps(exact(own)) for own in (x + Fraction(k, 7) for k in range(-5, 5)))

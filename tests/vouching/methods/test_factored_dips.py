@@ -34,18 +34,14 @@ def test_one_atom_has_no_dips():
 
 
 @pytest.mark.parametrize("place", [0, 1])
-def test_a_mesh_counts_every_factor_once_for_each_step(place):
-    laws, count = [(WorstCase(Fraction(1, 4), Fraction(0)), 3)], 5
+def test_a_scan_counts_every_factor_once_for_each_step(place):
+    laws, count, period = [(WorstCase(Fraction(1, 4), Fraction(0)), 3)], 5, 6130.0
     laws.insert(place, (LAW, count))
-    scan = comb.Scan.of(Composition(laws), Line(-1.5, T, 2.5, 61.3, 1, 40.0, 150), comb.Teeth(None, 1, 2))
-    z = T + 2j * math.pi * np.arange(400) / 61.3
-    moduli = (
-        abs(sum(float(p) * float(p / q) ** z for p, q in PAIR)) ** count
-        * abs(np.cosh((z + 0.5) / 4) / math.cosh(1 / 8)) ** 3
+    scan = comb.Ruler(
+        Composition(laws), Line(-1.5, T, 2.5, period, 1, 40.0, 150), comb.Teeth(1 - place, 1, 6)
     )
-    depths, found = (
-        np.log(moduli[0] / moduli[2:].reshape(-1, 2).max(axis=1)),
-        scan.dips(range(1, 200)) / comb.DIP_UNIT,
-    )
-    assert all(found <= depths) and found.sum() > 0.45 * depths.sum()
-    assert bounds(scan.tooth(1), 2 * moduli[0] * (1 - 1e-12), 1.001)
+    z = T + 2j * math.pi * np.array(list(scan.blocks(range(1, 200)))) / period
+    moduli = abs(sum(float(p) * float(p / q) ** z for p, q in PAIR)) ** count
+    depths = np.log(moduli[0] / moduli[6:].reshape(-1, 6).max(axis=1))
+    found = scan.dips(range(1, 200)) / comb.DIP_UNIT
+    assert all(found <= depths) and found.sum() > 0.35 * depths.sum()

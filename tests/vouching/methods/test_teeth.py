@@ -293,58 +293,7 @@ def test_a_smoothed_comb_has_the_sum_and_the_teeth_of_the_stronger_noise(varianc
     assert abs(found.left_out(arb(1), arb(1))[1].bound / truth.left_out(arb(1), arb(1))[1].bound - 1) < 1e-9
 
 
-MESHED = [(Fraction(1, 4), 20), (Fraction(7, 9), 6)]
-
-
-def mesh(length=6, laws=MESHED):
-    return comb.Scan.of(Composition(pure_steps(*laws)), LINE, comb.Teeth(None, 1, length))
-
-
-def test_the_teeth_of_a_mesh_fill_the_line():
-    scan = mesh()
-    assert list(scan.blocks([1, 2, 5])) == [*range(18), *range(30, 36)] and scan.between(arb(1)).is_zero()
-    assert all(0 < HEIGHTS[node] - scan.height(number) < 1e-9 for number, node in ((0, 6), (1, 6), (7, 42)))
-    assert bounds(scan.tooth(3), 6 * math.prod(modulus(*own)[0] for own in MESHED) * (1 - 1e-12), 1.001)
-    for blocks, length in ((2, 6), (1, 0), (1, 5), (1, 50)):
-        with pytest.raises(ValueError, match="one short block"):
-            comb.Scan.of(scan.composition, LINE, comb.Teeth(None, blocks, length))
-    assert mesh(2).pitch == 2
-
-
-def test_a_tooth_of_a_mesh_dips_nearly_as_far_as_its_highest_node():
-    moduli = math.prod(modulus(*own) for own in MESHED)
-    depths = np.log(moduli[0] / moduli[18:3000].reshape(-1, 6).max(axis=1))
-    found = mesh().dips(range(3, 500)) / comb.DIP_UNIT
-    assert all(found <= depths) and all(found > depths / 1.15 - 0.1)
-
-
-def test_a_bucket_dips_as_little_as_any_phase_in_it_or_beside_it(monkeypatch):
-    monkeypatch.setattr(comb.Dips, "at", lambda dips, distances: distances >> 48)
-    table = comb.Dips(Recurrence(Fraction(1), lambda angle, height: arb(1)), 1, 1.0).by_bucket
-    edges = np.arange(len(table)) + np.arange(-1, 3)[:, None]
-    assert (table == np.minimum(edges, len(table) - edges).min(axis=0)).all()
-
-
-@pytest.mark.parametrize(("buckets", "dips"), [(0.9, True), (1.1, False)])
-def test_a_mesh_passes_over_a_law_whose_phase_may_drift_by_a_bucket(buckets, dips):
-    law, turns = Blurred(), arb(0.25, buckets / (20 * 2**14))
-    law.recurrence = lambda t, nats: Recurrence(turns * PERIOD, lambda angle, height: (-angle).exp())
-    scan = comb.Scan.of(Composition([(law, 1)]), LINE, comb.Teeth(None, 1, 2))
-    assert scan.dips(range(1, 10)).any() == dips
-
-
 def test_the_spacing_that_leads_has_more_bits_than_the_line():
     loss, teeth = Composition(pure_steps(OTHER)), replace(TEETH, lead=0)
     coarse, fine = (comb.Ruler(loss, replace(LINE, bits=bits), teeth) for bits in (8, 150))
     assert coarse.blocks([201]) == fine.blocks([201])
-
-
-def test_a_phase_of_a_mesh_may_pass_a_whole_turn_at_each_node():
-    law, period = (Fraction(7, 9), 6), 1.3
-    scan = comb.Scan.of(Composition(pure_steps(law)), replace(LINE, period=period), comb.Teeth(None, 1, 2))
-    moduli = modulus(*law, 2 * math.pi * np.arange(40) / period)
-    depths, found = (
-        np.log(moduli[0] / moduli[2:].reshape(-1, 2).max(axis=1)),
-        scan.dips(range(1, 20)) / comb.DIP_UNIT,
-    )
-    assert all(found <= depths) and found.sum() > 0.8 * depths.sum()

@@ -3,13 +3,9 @@
 A lattice law's transform is periodic, and its n-th power is tiny but for narrow *teeth*. One such law
 *leads*: the nodes between its teeth are bounded together. Each tooth is then either summed, or bounded by how
 far the other laws are from their own peaks there. That scan is in exact integers, so it can cover millions.
-
-If no law has teeth that narrow, several may still seldom peak together. Then none leads: the line is cut
-into short teeth with no gaps, and every node is scanned.
 """
 
 import math
-from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +14,6 @@ from itertools import pairwise
 
 import numpy as np
 from flint import acb, arb, arb_poly
-from numpy.typing import NDArray
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.far import FarSum
@@ -28,17 +23,16 @@ from symdp.accounting.engine.methods.vertical import (
     VerticalCurve,
     cutoff_bound,
     far_sums,
+    nodes_at,
     transform_row,
     weighted,
 )
 from symdp.accounting.laws.base import Recurrence, as_ball
 from symdp.accounting.laws.discrete import Factored
 from symdp.numeric.balls import least_bound, precision
+from symdp.numeric.discs import Integers
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, Term, recording
-from symdp.numeric.turns import cached_property
-
-Integers = NDArray[np.int64]
 
 DIP_UNIT = 32  # a dip is rounded down to a multiple of 1/32 nat
 _DEEPEST = 2**17  # units; a deeper dip counts as this
@@ -49,10 +43,6 @@ _FINEST = 1e-9  # of a turn
 _TABLE_RATIO = 8  # a table of dips serves from one height up to this many times as high
 _BLOCK = 48  # nodes, at most
 MOST_TEETH = 2**22
-_FINE_RUNG, _BUCKET_BITS = (
-    1.06,
-    14,
-)  # in a mesh: that ratio, and the bits of a phase that count
 
 
 def teeth_bound(tooth: arb, period: arb, height: arb) -> arb:
@@ -65,19 +55,14 @@ def far_teeth_bound(tooth: arb, period: arb, height: arb, pitch: arb) -> arb:
     return 2 * tooth / (period * height * pitch)
 
 
-def teeth_at(teeth: arb, line: Line, x: arb) -> arb:
-    """Bound the teeth at the threshold x, given their bound at 0."""
-    return teeth * (-line.t * x).exp()
-
-
 BETWEEN = Term("nodes between the teeth", "accounting.bound.line-cutoff", bound=cutoff_bound)
-TEETH = Term("teeth left out", "accounting.bound.comb-teeth", bound=teeth_at)
+TEETH = Term("teeth left out", "accounting.bound.comb-teeth", bound=nodes_at)
 
 
 class Dips:
     """By how many units the n-th power of a law is below ``peak``, at each distance from its own teeth."""
 
-    def __init__(self, recurrence: Recurrence, count: int, height: float, rung: float = _RUNG) -> None:
+    def __init__(self, recurrence: Recurrence, count: int, height: float) -> None:
         top = recurrence.modulus(arb(0), height).upper()
         self.peak = top**count
         self.distances: list[int] = []
@@ -90,19 +75,13 @@ class Dips:
             self.units.append(
                 max(int(depth.lower().floor().unique_fmpz() or 0), 0) if depth.is_finite() else 0
             )
-            distance = int(distance / rung)
+            distance = int(distance / _RUNG)
         self.distances, self.units = [0, *self.distances[::-1]], [0, *self.units[::-1]]
 
     def at(self, distances: Integers) -> Integers:
         """The dips that hold from each distance on. A distance is in units of 1/_TURN of a turn."""
         rungs = np.searchsorted(np.array(self.distances), distances.clip(0), "right") - 1
         return np.array(self.units)[rungs]
-
-    @cached_property
-    def by_bucket(self) -> NDArray[np.int32]:
-        """The dip for each value of a phase's leading bits. It also holds one such bucket farther."""
-        buckets = np.arange(2**_BUCKET_BITS, dtype=np.int64)
-        return self.at((np.minimum(buckets, buckets[::-1]) - 1) * (_TURN >> _BUCKET_BITS)).astype(np.int32)
 
     def sum_over_nodes(self, pitch: arb) -> arb:
         """Bound the sum of the power over the nodes of one turn, which has ``pitch`` of them."""
@@ -113,14 +92,14 @@ class Dips:
 
 @dataclass(frozen=True)
 class Teeth:
-    """The place of the law that leads, if any, and the nodes of each tooth: ``blocks`` times ``length``."""
+    """The place of the law that leads, and the nodes of each tooth: ``blocks`` times ``length``."""
 
-    lead: int | None
+    lead: int
     blocks: int
     length: int
 
     @classmethod
-    def covering(cls, lead: int | None, nodes: int) -> "Teeth":
+    def covering(cls, lead: int, nodes: int) -> "Teeth":
         """Teeth of at least this many nodes."""
         blocks = -(-nodes // _BLOCK)
         return cls(lead, blocks, 2 * -(-nodes // (2 * blocks)))
@@ -131,11 +110,8 @@ class Teeth:
         return self.blocks * self.length // 2
 
 
-class Scan(ABC):
+class Ruler:
     """Where the teeth lie on one line, and what the laws that recur bound there. They are ``pitch`` apart."""
-
-    pitch: arb
-    _rung = _RUNG
 
     def __init__(self, composition: Composition, line: Line, teeth: Teeth) -> None:
         self.composition, self.line, self.teeth = composition, line, teeth
@@ -157,32 +133,13 @@ class Scan(ABC):
             ]
             self.factors |= dict(enumerate(further, len(composition.laws)))
             self._spacings = {place: as_ball(own.spacing) for place, (own, _) in self.factors.items()}
-        self._tables: dict[tuple[int, int], Dips] = {}
-
-    @staticmethod
-    def of(composition: Composition, line: Line, teeth: Teeth) -> "Scan":
-        """The scan that these teeth call for."""
-        return (Mesh if teeth.lead is None else Ruler)(composition, line, teeth)
-
-    @abstractmethod
-    def blocks(self, numbers: Sequence[int]) -> Blocks:
-        """The nodes of the first tooth, and of those with these increasing, positive numbers."""
-
-    @abstractmethod
-    def height(self, number: int) -> float:
-        """A little less than the height of the first node of a tooth, or of the first node left out."""
-
-    @abstractmethod
-    def between(self, others: arb) -> arb:
-        """Bound |M| between the teeth, given a bound on the product of the laws that do not recur."""
-
-    @abstractmethod
-    def tooth(self, number: int) -> arb:
-        """Bound the sum over any tooth from this one on of the laws that recur, if none but the lead dips."""
-
-    @abstractmethod
-    def dips(self, numbers: range) -> Integers:
-        """The units by which the other laws dip, all over each of these teeth."""
+            if teeth.lead not in self.recurrences:
+                raise ValueError("the law that leads has no teeth")
+            self.pitch = line.period / self._spacings[teeth.lead]
+        # The first tooth is summed from node 0 on, and so reaches twice as far as the others.
+        if not (teeth.half > 2 and teeth.length % 2 == 0 and 3 * teeth.half + 2 < self.pitch < 2**40):
+            raise ValueError("the teeth overlap")
+        self._lead, self._tables = teeth.lead, dict[tuple[int, int], Dips]()
 
     def _dips(self, place: int, number: int) -> Dips:
         """A table that holds from the tooth with this number on."""
@@ -194,7 +151,7 @@ class Scan(ABC):
         recurrence, count = self.factors[place]
         level *= recurrence.fades
         if (place, level) not in self._tables:
-            self._tables[place, level] = Dips(recurrence, count, self.height(level), self._rung)
+            self._tables[place, level] = Dips(recurrence, count, self.height(level))
         return self._tables[place, level]
 
     def group_bound(self, numbers: range) -> arb:
@@ -208,27 +165,8 @@ class Scan(ABC):
             self.tooth(last), period, arb(self.height(last)), 2 * arb.pi() * self.pitch / period
         )
 
-
-class Ruler(Scan):
-    """Teeth around the peaks of the law that leads."""
-
-    def __init__(self, composition: Composition, line: Line, teeth: Teeth) -> None:
-        super().__init__(composition, line, teeth)
-        if teeth.lead is None or teeth.lead not in self.recurrences:
-            raise ValueError("the law that leads has no teeth")
-        self._lead = teeth.lead
-        with precision(max(line.bits, _PHASE_BITS)):
-            self.pitch = line.period / self._spacings[teeth.lead]
-        # The first tooth is summed from node 0 on, and so reaches twice as far as the others.
-        if not (
-            teeth.half > 2
-            and teeth.length % 2 == 0
-            and self.pitch > 3 * teeth.half + 2
-            and self.pitch < 2**40
-        ):
-            raise ValueError("the teeth overlap")
-
     def blocks(self, numbers: Sequence[int]) -> Blocks:
+        """The nodes of the first tooth, and of those with these increasing, positive numbers."""
         teeth = self.teeth
         with precision(_PHASE_BITS):
             centres = (
@@ -240,10 +178,12 @@ class Ruler(Scan):
         )
 
     def height(self, number: int) -> float:
+        """A little less than the height of the first node of a tooth, or of the first node left out."""
         nodes = (number * self.pitch - self.teeth.half - 1).max(arb(2 * self.teeth.half))
         return replace(self.line, nodes=int(float(nodes.lower()))).height
 
     def between(self, others: arb) -> arb:
+        """Bound |M| between the teeth, given a bound on the product of the laws that do not recur."""
         lead, height = self._lead, self.height(0)
         angle = 2 * arb.pi() * (self.teeth.half - 1) / self.pitch
         for place, own in self.recurrences.items():
@@ -254,10 +194,12 @@ class Ruler(Scan):
         return others
 
     def tooth(self, number: int) -> arb:
+        """Bound the sum over any tooth from this one on of the laws that recur, if none but the lead dips."""
         peaks = (self._dips(place, number).peak for place in self.factors if place != self._lead)
         return math.prod(peaks, start=self._dips(self._lead, number).sum_over_nodes(self.pitch))
 
     def dips(self, numbers: range) -> Integers:
+        """The units by which the other laws dip, all over each of these teeth."""
         total, lead = np.zeros(len(numbers), np.int64), self._spacings[self._lead]
         for place, spacing in self._spacings.items():
             if place == self._lead:
@@ -278,47 +220,6 @@ class Ruler(Scan):
         return total.clip(max=_DEEPEST)
 
 
-class Mesh(Scan):
-    """Teeth that fill the line. Each dips as little as the highest of its nodes."""
-
-    _rung = _FINE_RUNG
-
-    def __init__(self, composition: Composition, line: Line, teeth: Teeth) -> None:
-        super().__init__(composition, line, teeth)
-        if not (teeth.blocks == 1 and 0 < teeth.length <= _BLOCK and teeth.length % 2 == 0):
-            raise ValueError("a tooth with no law to lead it is one short block of an even length")
-        self.pitch = arb(teeth.length)
-
-    def blocks(self, numbers: Sequence[int]) -> Blocks:
-        return Blocks(tuple(number * self.teeth.length for number in (0, *numbers)), self.teeth.length)
-
-    def height(self, number: int) -> float:
-        return replace(self.line, nodes=max(number, 1) * self.teeth.length + 1).height
-
-    def between(self, others: arb) -> arb:
-        return arb(0)
-
-    def tooth(self, number: int) -> arb:
-        return math.prod((self._dips(place, number).peak for place in self.factors), start=self.pitch)
-
-    def dips(self, numbers: range) -> Integers:
-        length, stop = self.teeth.length, numbers.stop * self.teeth.length
-        firsts = np.arange(numbers.start * length, stop, length, dtype=np.uint64)
-        nodes = firsts + np.arange(length, dtype=np.uint64)[:, None]
-        total = np.zeros(nodes.shape, np.int32)
-        for place, spacing in self._spacings.items():
-            with precision(_PHASE_BITS):
-                turns = spacing / self.line.period * 2**64
-                whole = turns.mid().floor()
-                if not stop * abs(turns - whole) < 2 ** (64 - _BUCKET_BITS):
-                    continue
-            # Unsigned products wrap around, at one turn.
-            phases = nodes * np.uint64(int(whole.unique_fmpz() or 0) % 2**64)
-            phases >>= np.uint64(64 - _BUCKET_BITS)
-            total += self._dips(place, numbers.start).by_bucket.take(phases.view(np.int64))
-        return np.asarray(total.min(axis=0).clip(max=_DEEPEST), np.int64)
-
-
 def groups(last: int) -> Iterator[range]:
     """The numbers from 1 to ``last``, in groups of teeth at similar heights."""
     start = 1
@@ -328,7 +229,7 @@ def groups(last: int) -> Iterator[range]:
         start = stop
 
 
-def fading(ruler: Scan, envelopes: Sequence[tuple[int, int]]) -> Callable[[int], arb]:
+def fading(ruler: Ruler, envelopes: Sequence[tuple[int, int]]) -> Callable[[int], arb]:
     """Bound the laws that do not recur, from each tooth on. ``envelopes`` are (place, tooth) to prove."""
     composition, t, nats = ruler.composition, ruler.line.t, ruler.composition.bound_nats
     with recording():
@@ -349,7 +250,7 @@ def fading(ruler: Scan, envelopes: Sequence[tuple[int, int]]) -> Callable[[int],
     )
 
 
-def unsummed(ruler: Scan, others: Callable[[int], arb], summed: Sequence[int], last: int) -> arb:
+def unsummed(ruler: Ruler, others: Callable[[int], arb], summed: Sequence[int], last: int) -> arb:
     """Bound the teeth up to the ``last`` at the threshold 0, but for those ``summed``, which are in order."""
     total = arb(0)
     for numbers in groups(last):
@@ -378,7 +279,7 @@ class Comb:
         """The sum and the bounds, at the precision in force. For the ``noises``, see ``far_sums``."""
         if not 0 < self.last <= MOST_TEETH:
             raise ValueError(f"a scan needs between 1 and {MOST_TEETH} teeth")
-        line, ruler = self.line, Scan.of(composition, self.line, self.teeth)
+        line, ruler = self.line, Ruler(composition, self.line, self.teeth)
         summed = sorted(number for number in self.summed if 0 < number <= self.last)
         blocks, others = ruler.blocks(summed), fading(ruler, self.envelopes)
         teeth = ruler.far_bound(self.last) * others(self.last) + unsummed(ruler, others, summed, self.last)

@@ -8,12 +8,15 @@ from functools import lru_cache
 
 from flint import acb
 
-from symdp.accounting import costs
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.lattice import FiniteLattice
 from symdp.numeric.balls import precision
 
 LONGEST_CYCLE = 2**15  # nodes; a longer one takes as long as summing each atom at a million nodes
+_SETUP_TERMS, _NODE_TERMS = (
+    30_000,
+    20,
+)  # as long as these terms take a cycle, and each node of it
 _LEAST_ATOMS = 100  # fewer are quickly summed at each node
 
 
@@ -32,8 +35,9 @@ def cycle(law: Law, period: float, nodes: float) -> int:
     """After how many nodes M repeats, if that makes this many of them quicker. Otherwise 0."""
     if not (unit := unit_of(law)) or (count := Fraction(period) / unit).denominator != 1:
         return 0
-    summed = law.line_seconds(0, min(nodes, LONGEST_CYCLE), 0, 0)
-    return int(count) if count <= LONGEST_CYCLE and costs.cycle(int(count), 0) < summed else 0
+    assert isinstance(law, FiniteLattice)
+    terms = len(law.table[0]) * nodes
+    return int(count) if count <= LONGEST_CYCLE and _NODE_TERMS * count + _SETUP_TERMS < terms else 0
 
 
 @lru_cache(maxsize=4)

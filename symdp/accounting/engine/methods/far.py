@@ -188,10 +188,11 @@ def _source(law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: flo
 
 @dataclass(frozen=True)
 class FarSum:
-    """The sum over the far nodes of their weights times exp(-i s x), for many thresholds x."""
+    """The sum of the far nodes' weights times exp(-i s x), for many thresholds x, up to an ``error``."""
 
     rows: FourierRows
     scale: arb
+    error: arb
     mean: Fraction
     period: float
 
@@ -233,8 +234,9 @@ class FarNodes:
                 peaks = arb.nan()
             self.sums = [
                 FarSum(
-                    FourierRows(rows, error),
+                    FourierRows(rows),
                     scale * peaks,
+                    scale * peaks * error,
                     variance * (2 * Fraction(line.t) + 1) / 2,
                     line.period,
                 )

@@ -15,7 +15,7 @@ from flint import arb, fmpz_poly
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.atoms import TRIM_NATS, atoms_of
-from symdp.accounting.engine.methods.comb import BETWEEN, TEETH, Scan, Teeth, fading, unsummed
+from symdp.accounting.engine.methods.comb import BETWEEN, TEETH, Ruler, Teeth, fading, unsummed
 from symdp.accounting.engine.methods.vertical import (
     Line,
     LineBounds,
@@ -157,7 +157,7 @@ class TiltedAtoms:
         return cls([at for at, _ in atoms.points], [own for _, own in atoms.points], arb(atoms.slip), total)
 
 
-def last_tooth(ruler: Scan, stop: int) -> int:
+def last_tooth(ruler: Ruler, stop: int) -> int:
     """A number, such that no later tooth has a node below ``stop``."""
     return math.floor(ends((stop + ruler.teeth.half) / arb(ruler.pitch))[1]) + 1
 
@@ -172,7 +172,7 @@ class TaperedCurve(VerticalCurve):
         self._gaps: tuple[arb, Line, arb] | None = None
         blocks = Blocks.of(taper.stop)
         if taper.teeth:
-            ruler = Scan.of(composition, line, taper.teeth)
+            ruler = Ruler(composition, line, taper.teeth)
             last, others = last_tooth(ruler, taper.stop), fading(ruler, ())
             summed, skipped = list(range(1, last + 1) if taper.summed is None else ()), arb(0)
             if taper.summed is not None:

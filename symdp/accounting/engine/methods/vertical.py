@@ -90,6 +90,12 @@ def cutoff_bound(envelope: arb, line: Line, x: arb) -> arb:
     return envelope * (-line.t * x).exp() / (arb.pi() * line.height)
 
 
+def nodes_at(bound: arb, line: Line, x: arb) -> arb:
+    """Bound the terms of some nodes at the threshold x, given a bound on their moduli at 0."""
+    return bound * (-line.t * x).exp()
+
+
+FAR = Term("far nodes in whole numbers", "accounting.bound.far-nodes", bound=nodes_at)
 ALIASES = Term("aliases of the trapezoid rule", "accounting.bound.aliasing", bound=aliasing_bound)
 CUTOFF = Term("nodes above the last", "accounting.bound.line-cutoff", bound=cutoff_bound)
 
@@ -236,7 +242,8 @@ class VerticalCurve:
                 ALIASES(bounds.right, line.right, line, x)
             )
             scale = (-x).exp() if self._add else arb(1)
-            return widened(value * scale, aliases.times(scale), *self.left_out(x, scale))
+            rough = [FAR(self._far.error, line, x).times(scale)] if self._far else []
+            return widened(value * scale, aliases.times(scale), *rough, *self.left_out(x, scale))
 
     def left_out(self, x: arb, scale: arb) -> list[Entry]:
         """What the nodes that are not summed add at the threshold x, times the scale, in either direction."""

@@ -10,7 +10,7 @@ from flint import arb
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.comb import DIP_UNIT, MOST_TEETH, Comb, Integers, Scan, Teeth, groups
+from symdp.accounting.engine.methods.comb import DIP_UNIT, MOST_TEETH, Comb, Ruler, Teeth, groups
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import vertical
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
@@ -22,6 +22,7 @@ from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import rough_log
+from symdp.numeric.discs import Integers
 from symdp.numeric.ledger import recording
 
 _LINES_TRIED, _ALIKE_NATS = 2, 10  # lines whose tilts differ by this little over a period are not both tried
@@ -32,8 +33,6 @@ _FAR_SHARE, _SCAN_SHARE = 0.15, 0.45  # of the goal, for the teeth past the scan
 _LEVEL_RATIO = 2  # envelopes are sketched at teeth whose numbers are powers of this
 _MOST_ENVELOPES, _WORTHWHILE_NATS = 4, 0.7  # for each law, and the decay for which one more is proved
 _SCAN_RATIO = 1.3  # a scan is lengthened by this until it is long enough
-MESH = Teeth(None, 1, 6)  # a peak that matters is seldom narrower
-_MESH_NATS = 8  # laws that dip less than this together leave too few nodes out
 _MOST_SUMMED = 2**21  # nodes: each block is placed in balls
 _LIGHT = 0.02  # teeth whose bounds together cannot reach this share of the goal are not even sorted
 
@@ -98,7 +97,7 @@ def best_teeth(composition: Composition, line: Line) -> Iterator[tuple[Teeth, fl
 class _Fading:
     """The sketched envelopes of the laws that do not recur, at the few teeth where they will be proved."""
 
-    def __init__(self, ruler: Scan) -> None:
+    def __init__(self, ruler: Ruler) -> None:
         laws, t = ruler.composition.laws, ruler.line.t
         logs = log_mgfs(ruler.composition, t)
         self._ruler, self._logs = (
@@ -159,9 +158,9 @@ class _Fading:
         )
 
 
-def scan_seconds(ruler: Scan, last: int) -> float:
+def scan_seconds(ruler: Ruler, last: int) -> float:
     """How long the scan up to this tooth takes. It is made to plan, and again to prove."""
-    return costs.scan(last, ruler.teeth.length * (ruler.teeth.lead is None), len(ruler.factors))
+    return costs.scan(last, len(ruler.factors))
 
 
 def least_node(composition: Composition, length: int) -> float:
@@ -170,7 +169,7 @@ def least_node(composition: Composition, length: int) -> float:
 
 
 def heavy_teeth(
-    ruler: Scan, fading: Callable[[int], float], last: int, share: float, within: float
+    ruler: Ruler, fading: Callable[[int], float], last: int, share: float, within: float
 ) -> Integers | None:
     """The teeth to sum up to the ``last``, so that the others leave this share of the goal.
 
@@ -196,21 +195,9 @@ def heavy_teeth(
     return np.asarray(summed) if len(summed) <= most else None
 
 
-def worth_a_mesh(ruler: Scan) -> bool:
-    """Whether the laws can dip far enough together for many nodes to be left out."""
-    height = ruler.height(vertical.MOST_NODES)
-    dips = (
-        count * rough_log(own.modulus(arb(0), height) / own.modulus(arb.pi(), height))
-        for own, count in ruler.factors.values()
-    )
-    return not sum(dips) < _MESH_NATS
-
-
-def _on_line(ruler: Scan, within: float, scan: float) -> Proposal[Comb] | None:
-    if ruler.teeth.lead is None and not worth_a_mesh(ruler):
-        return None
+def _on_line(ruler: Ruler, within: float, scan: float) -> Proposal[Comb] | None:
     line, teeth, fading = ruler.line, ruler.teeth, _Fading(ruler)
-    most = MOST_TEETH if len(ruler.factors) > 1 or teeth.lead is None else vertical.MOST_NODES // teeth.half
+    most = MOST_TEETH if len(ruler.factors) > 1 else vertical.MOST_NODES // teeth.half
 
     def enough(number: int) -> bool:
         far = rough_log(ruler.far_bound(number)) + fading.at_best(number)
@@ -241,13 +228,11 @@ def propose(
     One slower than ``within`` seconds may be missed.
     """
     best: Proposal[Comb] | None = None
-    atoms = with_atoms(composition)
-    for line in lines(composition, need) if atoms else ():
-        led = [teeth for teeth, _ in islice(best_teeth(composition, line), 1)]
-        for teeth in led + [MESH] * (atoms > len(led)):
+    for line in lines(composition, need) if with_atoms(composition) else ():
+        for teeth, _ in islice(best_teeth(composition, line), 1):
             scan = min(scan, max(costs.SCAN_SHARE * within, costs.QUICK_SCAN))
             with precision(line.bits), recording():
-                best = cheapest([best, _on_line(Scan.of(composition, line, teeth), within, scan)])
+                best = cheapest([best, _on_line(Ruler(composition, line, teeth), within, scan)])
             if best and (best.short or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
                 return best
             within = min(within, best.seconds) if best else within

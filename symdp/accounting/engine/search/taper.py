@@ -10,7 +10,7 @@ from flint import arb
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.comb import MOST_TEETH, Scan, Teeth
+from symdp.accounting.engine.methods.comb import MOST_TEETH, Ruler, Teeth
 from symdp.accounting.engine.methods.taper import Crowd, Taper, far_angle, last_tooth
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import comb, vertical
@@ -38,7 +38,7 @@ _MOST_STOP = 1e9  # nodes, summed or not
 _FARTHEST = 1e11  # periods
 _MARGIN, _CROWD_MARGIN = 2.5, 1.2  # nats below the goal: for each kind of stray, and for the crowds
 _SKIPPED_SHARE = 0.2  # of the goal, for the teeth that are not summed
-_LEAST_SCANNED, _LEAST_MESH = 1500, 4000  # nodes: fewer do not repay a scan of their teeth, or of them all
+_LEAST_SCANNED = 5000  # nodes: fewer do not repay a scan of their teeth
 _LEAST_SHARE = 0.1  # of the nodes that such a scan leaves
 
 # What is compared: the lengths of an average, the counts of averages, and the heights over the least one.
@@ -94,10 +94,10 @@ class _Planner:
         """No taper with this reach is quicker."""
         nodes = min(_LEAST_HEIGHT / reach * self.line.period, _MOST_STOP)
         summed = nodes * (2 * self.teeth[0].half / self.teeth[1] if self.teeth else 1)
-        summed *= _LEAST_SHARE if self.atom_laws > 1 else 1
+        summed *= _LEAST_SHARE if self.teeth and self.atom_laws > 1 else 1
         if summed > vertical.MOST_NODES or nodes >= _MOST_STOP:
             return math.inf
-        return summed * comb.least_node(self.composition, comb.MESH.length)
+        return summed * costs.FADED_NODE
 
     def _near(self, reach: float, tilts: Floats, rays: Rays) -> tuple[dict[int, Split], Floats]:
         """The splits that help, and the logarithm of the near part at each tilt."""
@@ -196,29 +196,24 @@ class _Planner:
 
     def _with_teeth(self, taper: Taper, within: float) -> Iterator[tuple[Taper, int, float]]:
         """The taper with each kind of teeth, the nodes that it sums, and the seconds that the teeth add."""
-        kinds, nodes = [], taper.stop
-        yield taper, nodes, 0.0
-        if self.teeth:
-            stretch = taper.line.period / self.line.period
-            teeth = Teeth.covering(self.teeth[0].lead, math.ceil(2 * stretch * self.teeth[0].half))
-            kinds = [teeth] * (stretch * self.teeth[1] > 3 * teeth.half + 3)
-        for teeth in kinds + [comb.MESH] * (self.atom_laws > len(kinds)):
-            led, ruler = teeth.lead is not None, Scan.of(self.composition, taper.line, teeth)
-            if not (led or (nodes > _LEAST_MESH and comb.worth_a_mesh(ruler))):
-                return
-            last = last_tooth(ruler, taper.stop)
-            if led:
-                nodes = 2 * teeth.half * (last + 1)
-                yield replace(taper, teeth=teeth), nodes, 0.0
-            scan = comb.scan_seconds(ruler, last)
-            quick = last <= MOST_TEETH and scan < max(costs.SCAN_SHARE * within, costs.QUICK_SCAN)
-            if quick and nodes > _LEAST_SCANNED and len(ruler.factors) > led:
-                others = sum(own for place, own in enumerate(self._logs) if place not in ruler.recurrences)
-                summed = comb.heavy_teeth(ruler, partial(_level, others), last, _SKIPPED_SHARE, within)
-                if summed is not None:
-                    nodes = 2 * teeth.half * (len(summed) + 1)
-                    more = scan + costs.comb(len(ruler.factors), 0)
-                    yield replace(taper, teeth=teeth, summed=frozenset(summed.tolist())), nodes, more
+        yield taper, taper.stop, 0.0
+        if not self.teeth:
+            return
+        stretch = taper.line.period / self.line.period
+        teeth = Teeth.covering(self.teeth[0].lead, math.ceil(2 * stretch * self.teeth[0].half))
+        if stretch * self.teeth[1] <= 3 * teeth.half + 3:
+            return
+        ruler = Ruler(self.composition, taper.line, teeth)
+        last = last_tooth(ruler, taper.stop)
+        nodes, scan = 2 * teeth.half * (last + 1), comb.scan_seconds(ruler, last)
+        yield replace(taper, teeth=teeth), nodes, 0.0
+        quick = last <= MOST_TEETH and scan < max(costs.SCAN_SHARE * within, costs.QUICK_SCAN)
+        if quick and nodes > _LEAST_SCANNED and len(ruler.factors) > 1:
+            others = sum(own for place, own in enumerate(self._logs) if place not in ruler.recurrences)
+            summed = comb.heavy_teeth(ruler, partial(_level, others), last, _SKIPPED_SHARE, within)
+            if summed is not None:
+                some = replace(taper, teeth=teeth, summed=frozenset(summed.tolist()))
+                yield some, 2 * teeth.half * (len(summed) + 1), scan + costs.comb(len(ruler.factors), 0)
 
     def _damping_height(self, splits: dict[int, Split], nats: float) -> float:
         """The height after which every far part is negligible. Each falls exponentially with it."""
