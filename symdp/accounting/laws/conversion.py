@@ -11,7 +11,7 @@ from flint import arb
 
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.concentrated import ConcentratedRegion
-from symdp.accounting.laws.dots import connected, lattice_for
+from symdp.accounting.laws.dots import chance_above, connected, lattice_for
 from symdp.accounting.laws.finite import TwoPoint
 from symdp.accounting.laws.moments import Concentrated, Listed, Moments
 from symdp.accounting.laws.region import Edge, Orders, Region, log_moment, masses, tangent_delta, tangent_gap
@@ -230,13 +230,8 @@ def converted_pair(moments: Moments) -> Law:
         bounds, unit, log_bound = [], ball(spacing), cache(lambda own: moments.bound(Fraction(own), _DEPTH))
         for k, near, width in zip(places, t.tolist(), map(arb, widths.tolist()), strict=True):
             u = k * unit + tangent_gap(arb(near), width)
-            bounds.append((k, _chance_above(tangent_delta(arb(near), log_bound(near), u, width - u))))
+            bounds.append((k, chance_above(tangent_delta(arb(near), log_bound(near), u, width - u))))
     return connected(spacing, [*bounds, *((-k, delta) for k, delta in bounds)])
-
-
-def _chance_above(value: arb) -> float:
-    """A float that is at least everything in the ball, or else 1."""
-    return math.nextafter(float(value.upper()), 1) if value < 1 else 1.0
 
 
 def _widths(t: Floats, v: Floats, epsilons: Floats) -> Floats:
