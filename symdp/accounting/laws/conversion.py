@@ -264,6 +264,7 @@ def _witness(moments: Concentrated | Listed, edge: Edge, digits: int) -> TwoPoin
     return None
 
 
+@lru_cache(maxsize=32)
 def worst_pair(moments: Concentrated | Listed, epsilon: Fraction, digits: int) -> TwoPoint | None:
     """A pair within the bound whose delta at epsilon is the greatest possible, to the digits."""
     with precision(working_bits(digits)):
