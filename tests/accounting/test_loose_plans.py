@@ -13,7 +13,7 @@ from symdp.accounting import sides
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.search.floors import log_floor
 from symdp.accounting.inner import Inner
-from symdp.accounting.laws.conversion import _chance_above
+from symdp.accounting.laws.dots import chance_above
 from symdp.accounting.laws.finite import pair_law
 from symdp.accounting.laws.groups import listed
 from symdp.accounting.laws.moments import OfLaw
@@ -85,9 +85,9 @@ def test_the_balance_of_a_selection_is_found_from_true_points(odds):
 
 def test_a_ball_is_rounded_up_to_a_chance():
     with precision(200):
-        assert F(1, 3) < _chance_above(arb(1) / 3) < F(1, 3) + F(1, 10**15)
-        assert _chance_above(arb(0.25, 0.125)) >= 0.375 and _chance_above(arb(10) ** -400) > 0
-        assert _chance_above(arb(2)) == _chance_above(arb.nan()) == 1
+        assert F(1, 3) < chance_above(arb(1) / 3) < F(1, 3) + F(1, 10**15)
+        assert chance_above(arb(0.25, 0.125)) >= 0.375 and chance_above(arb(10) ** -400) > 0
+        assert chance_above(arb(2)) == chance_above(arb.nan()) == 1
 
 
 def test_the_atoms_of_a_sampled_run_are_those_of_its_outcomes():
