@@ -82,9 +82,9 @@ def on_a_comb(length: int, summed: int) -> Example:
     return lambda: recipe.curve(loss, False)(Fraction(12)), _pure_delta(mp.mpf(0.25), 200, 12)
 
 
-@adds("far-nodes", {vertical.FAR: (3.0,)})
+@adds("far-nodes", {vertical.FAR: (12.0,)})
 def with_far_nodes(log_error: float) -> Example:
-    """A line holds delta although most of its far nodes are taken for negligible."""
+    """A line holds delta although its far nodes are taken for negligible."""
     line = Line(-3.0, 0.5, 4.0, 20.0, 3000, 40.0, 150, log_cutoff=log_error, head=4)
     loss = composition_of(symdp.ApproxDP("0.25").repeat(20))
     return lambda: line.curve(loss, False)(Fraction(5, 4)), _pure_delta(mp.mpf(0.25), 20, 1.25)

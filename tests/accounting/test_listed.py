@@ -177,7 +177,7 @@ def test_the_stronger_noise_on_a_comb_has_the_sum_and_the_errors_of_its_own():
     ("plan", "epsilon", "nats", "add"),
     [
         (DiscreteGaussian(30).repeat(200), "1.2345", 26, True),
-        (compose(DiscreteGaussian(3).repeat(50), Gaussian("0.2", "0.01")), "9.01", 12, False),
+        (compose(DiscreteGaussian(3).repeat(50), Gaussian("0.2", "0.01")), "9.01", 18, False),
     ],
 )
 def test_a_smoothed_comb_meets_its_need(plan, epsilon, nats, add):
