@@ -16,6 +16,7 @@ from symdp.numeric.exact import Extended
 _MOST_STEPS = 400  # every second one at least halves the bracket
 _MOST_WIDENINGS = 12  # of a step away from an undecided point, by a factor of 2^66 in all
 _BLUR_MARGIN = 1.2  # on the estimated distance at which a comparison is decided again
+_BLIND_HALVINGS = 5  # a ball too wide to tell that distance may be so only beside a sharp bend
 _SPARE_BITS = 8  # of a point, beyond those of the tolerance
 
 
@@ -87,14 +88,15 @@ class Crossing:
         if not undecided:
             return None
         point = undecided[0]
-        self._step_outwards(f, level, point.x, _blur(points, point, level) or window[1] * tolerance)
+        self._step_outwards(f, level, point.x, _distances(points, point, level, window[1] * tolerance))
         return point.value.rad() + level.rad()
 
-    def _step_outwards(self, f: Callable[[Fraction], arb], level: arb, x: Fraction, blur: Fraction) -> None:
+    def _step_outwards(
+        self, f: Callable[[Fraction], arb], level: arb, x: Fraction, steps: list[Fraction]
+    ) -> None:
         for side in (-1, 1):
-            for widening in range(_MOST_WIDENINGS):
-                probe = x + side * blur * 2 ** (widening * (widening + 1) // 2)
-                if not self.lower < probe < self.upper:
+            for step in steps:
+                if not self.lower < (probe := x + side * step) < self.upper:
                     break
                 self.record(probe, f(probe), level)
 
@@ -121,13 +123,15 @@ def _roots(points: list[_Sample], level: arb) -> list[arb]:
     return [secants[0] - ys[1] * (secants[1] - secants[0]) / (ys[2] - ys[1]).mid(), secants[0]]
 
 
-def _blur(points: list[_Sample], undecided: _Sample, level: arb) -> Fraction | None:
-    """About how far from a point the comparison with the level can be decided again."""
+def _distances(points: list[_Sample], undecided: _Sample, level: arb, least: Fraction) -> list[Fraction]:
+    """Growing distances from a point, from about that at which a comparison can be decided again."""
     x, value, _ = undecided
     near = min((point for point in points if point.x != x), key=lambda point: abs(point.x - x), default=None)
-    if near is None:
-        return None
-    change, gap = abs(near.height * level.mid() if near.height.is_finite() else level.mid()), abs(near.x - x)
-    doubt = value.rad() + level.rad() + abs(value.mid() - level.mid())
-    blur = _short((_BLUR_MARGIN * doubt * ball(gap) / change).upper(), _SPARE_BITS)
-    return min(blur, gap / 2) if blur else gap / 2
+    first, halvings = least, 0
+    if near is not None:
+        change = abs(near.height * level.mid() if near.height.is_finite() else level.mid())
+        doubt, gap = value.rad() + level.rad() + abs(value.mid() - level.mid()), abs(near.x - x)
+        blur = _short((_BLUR_MARGIN * doubt * ball(gap) / change).upper(), _SPARE_BITS)
+        first, halvings = min(blur, gap / 2) if blur else gap / 2, _BLIND_HALVINGS * (doubt > level)
+    powers = [*range(-halvings, 0), *(k * (k + 1) // 2 for k in range(_MOST_WIDENINGS))]
+    return [first * Fraction(2) ** power for power in powers]

@@ -153,3 +153,12 @@ def test_many_blocks_far_apart_are_reached_digit_by_digit(first):
     weights, rates = WEIGHTS[:2], [acb(-1e-4, 0.7), acb(0, -0.3)]
     truths = [sum(w * (k * r).exp() for w, r in zip(weights, rates, strict=True)) for k in Blocks(starts, 2)]
     assert all_hold(expsums.exponential_sums(weights, rates, Blocks(starts, 2)), truths)
+
+
+def test_a_ball_that_is_wide_only_beside_a_bend_still_gives_a_narrow_bracket():
+    def bent(x):
+        return arb(0, 1) if abs(x - 2) < Fraction(1, 50) else arb(1 if x < 2 else 1e-30)
+
+    crossing = Crossing(Fraction(0), math.inf)
+    assert crossing.narrow(bent, arb(1e-9), (Fraction(1), Fraction(2)), Fraction(1, 10**6)) >= 1
+    assert 1.9 < crossing.lower < 2 < crossing.upper < 2.1

@@ -7,6 +7,7 @@ only drops a little more.
 """
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ Discretes: TypeAlias = Sequence[tuple[Discrete, int]]
 _MARGIN = 3  # nats below the goal at which outcomes are dropped, as several stages drop some
 TRIM_NATS = 12  # the same for the ends of a power, which are trimmed one mass at a time
 _DENSE = 10  # a coefficient of a product of polynomials takes as long as this many products of masses
-_SPARE_BITS = 32  # so that rounding a mass down drops much less than trimming it would
+_SPARE_BITS = 8  # so that rounding a mass down drops much less than trimming it would
 
 
 def dropped_mass(total: arb, kept: arb) -> arb:
@@ -202,8 +203,9 @@ def _power(law: Lattice, count: int, add: bool, nats: float) -> tuple[int, list[
         first, power = 2 * first, power * power // 2**bits
         if bit == "1":
             first, power = first + indices.start, power * step // 2**bits
-        heavy = [k for k, mass in enumerate((power // 2**_SPARE_BITS).coeffs()) if mass] or [0]
-        first, power = first + heavy[0], power.truncate(heavy[-1] + 1).right_shift(heavy[0])
+        heavy = power // 2**_SPARE_BITS
+        light = bisect_left(range(heavy.degree()), True, key=lambda k: not heavy.truncate(k + 1).is_zero())
+        first, power = first + light, power.truncate(heavy.length()).right_shift(light)
     unit = arb(2) ** -bits
     return first, [unit * mass for mass in power.coeffs()]
 

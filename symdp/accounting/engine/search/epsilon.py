@@ -39,7 +39,7 @@ _LINEAR_NATS = 2  # a bracket within exp(-2) narrows in proportion to the curve'
 _WIDTH_MARGIN, _LEAST_GAIN = 0.5, 1.5  # nats: beyond what the width asks, and beyond the last round
 _FUTILE_FACTOR, _FUTILE_NATS = 6, 400  # this many times the nats asked, and these more, with nothing gained
 _FAR_NATS = 6  # the last resort is a Chernoff bound this far below delta
-_MUCH_NARROWER = 20
+_NARROWER, _MUCH_NARROWER = 3, 20  # a look that located nothing is repeated in a narrower window
 _ONE_STEP_BISECTIONS = 12  # for the epsilon of a single step, where no curve gives a lower end of any use
 
 
@@ -111,7 +111,8 @@ def _rounds(search: Search, bracket: EpsilonBracket, level: float) -> None:
         # A curve that missed its goal is taken to miss the next one by as much.
         reached = min(goal if inside else level, seen)
         window = crossing.lower, Fraction(min(crossing.upper, window[1] + stride))
-        if reached > slope - _USEFUL_NATS:
+        narrower = _NARROWER * (window[1] - window[0]) < planned[1] - planned[0]
+        if seen > slope - _USEFUL_NATS and (narrower or not inside):
             continue
         goal = min(goal - _LEAST_GAIN, reached - _nats_to_gain(search, crossing, level - goal))
         need = replace(_whole(search, clipped(window, crossing), level, slope), goal=goal)

@@ -81,7 +81,7 @@ def _choices(composition: Composition, need: Need, uses: float) -> list[_Choice]
 
 def sparse(composition: Composition, need: Need) -> bool:
     """Whether only a few atoms of some steps are near the need's whole range. No method is then likelier."""
-    width = float(min(need.high - need.low, _FARTHEST))
+    width = float(min(need.high - need.low, Fraction(_FARTHEST)))
     choices = _choices(composition, need, 1)
     return any(own.near < own.atoms and own.near + own.density * width < _SPARSE for own in choices)
 
@@ -135,7 +135,7 @@ def _listing(
         return None
     own = Need(need.add, low, high, 0.0, min(need.goal - 1 - log_mass, -1))
     inner = cheapest(_inner(parts.rest, own, within - seconds, plan, uses * near))
-    return inner and Proposal(seconds + inner.seconds, replace(recipe, inner=inner.recipe))
+    return Proposal(seconds + inner.seconds, replace(recipe, inner=inner.recipe)) if inner else None
 
 
 def _inner(
