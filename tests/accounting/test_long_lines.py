@@ -11,15 +11,18 @@ import symdp
 from symdp import ApproxDP, DiscreteGaussian, DiscreteLaplace, Gaussian, GaussianMixture, Laplace, compose
 from symdp.accounting import costs
 from symdp.accounting.engine.methods import taper
-from symdp.accounting.engine.methods.vertical import Line
+from symdp.accounting.engine.methods.vertical import FAR, Line
 from symdp.accounting.engine.search import comb as comb_search
 from symdp.accounting.engine.search import sums
 from symdp.accounting.engine.search import taper as taper_search
+from symdp.accounting.laws.bounded_range import RangeEnvelope
+from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.sides import composition_of
 from symdp.mechanisms.finite_pair import FinitePair
 from symdp.mechanisms.truncated_gaussian import TruncatedGaussian
 from symdp.numeric.balls import precision
+from symdp.numeric.ledger import widened
 
 both_directions = pytest.mark.parametrize("add", [False, True], ids=["remove", "add"])
 
@@ -168,3 +171,26 @@ def test_a_finite_law_with_few_atoms_and_many_steps_is_summed():
 def test_wide_integer_noise_reaches_many_digits():
     fine, rough = (symdp.epsilon(DiscreteGaussian(300).repeat(10_000), "1e-6", digits=own) for own in (25, 9))
     assert fine.digits >= 25 and rough.lower <= fine.lower <= fine.upper <= rough.upper
+
+
+def test_a_line_whose_whole_numbers_overflow_is_planned_again_in_balls(monkeypatch):
+    plan = compose(
+        Laplace(2, "0.3").repeat(20), DiscreteLaplace("4.7").repeat(20), DiscreteLaplace("13.1").repeat(40)
+    )
+    usual = symdp.epsilon(plan, "1e-5", digits=7)
+    monkeypatch.setattr(LaplaceLoss, "outputs", lambda *given: None)
+    found = symdp.epsilon(plan, "1e-5", digits=7)
+    far = [any(error.name == FAR.name for error in own.errors) for own in (usual, found)]
+    assert far == [True, False] and found.digits >= 7
+    assert found.lower <= usual.upper and usual.lower <= found.upper
+
+
+@pytest.mark.parametrize("width", ["0.001", "0.34", "7"])
+@pytest.mark.parametrize("t", [-3.0, -0.5, 8.0])
+def test_the_outputs_of_a_bounded_range_add_up_to_its_transform(width, t):
+    law = RangeEnvelope(Fraction(width))
+    weights, losses, errors = law.outputs(t, arb(900), 25.0)
+    for k, truth in enumerate(law.mgf_line(t, arb(300), 4, 25.0)):
+        terms = (weight * (300j * k * loss).exp() for weight, loss in zip(weights, losses, strict=True))
+        found = widened(sum(terms), *errors)
+        assert found.overlaps(truth) and found.rad() < 1e-10 * law.mgf_bound(t, 25.0)

@@ -14,7 +14,8 @@ from flint import acb, arb
 from numpy.typing import NDArray
 
 from symdp.accounting.costs import slowdown
-from symdp.accounting.laws.base import ClosedForm, Piece, Real, line_points
+from symdp.accounting.laws.base import ClosedForm, Outputs, Piece, Real, line_points
+from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.moments import Moments
 from symdp.numeric.balls import ball
 from symdp.numeric.cells import Floats
@@ -89,6 +90,19 @@ class RangeEnvelope(ClosedForm):
         turn = acb(0, ball(self.width))
         scale = (turn / 2).sinc().real
         return [(turn * (z + 0.5)).sinc() / scale for z in line_points(t, step, count)]
+
+    def outputs(self, t: float, height: arb, nats: float) -> Outputs:
+        """The density is a multiple of the one between the two atoms of a Laplace step."""
+        weights, losses, errors = LaplaceLoss(self.width).outputs(t, height, nats + self._lost_nats(t))
+        scale = -2 / (-ball(self.width)).expm1()
+        return Outputs([own * scale for own in weights[2:]], losses[2:], [own.times(scale) for own in errors])
+
+    def output_count(self, t: float, height: float, nats: float) -> float:
+        return LaplaceLoss(self.width).output_count(t, height, nats + self._lost_nats(t))
+
+    def _lost_nats(self, t: float) -> float:
+        """By which that step's M(t) exceeds its part between the atoms."""
+        return math.log(2 * abs(t) + 2 + 2 / self.width)
 
     def mgf_envelope(self, t: float, height: float, nats: float) -> arb:
         width = ball(self.width)

@@ -285,6 +285,7 @@ class LaplaceLoss(ClosedForm, Skipping):
         return Outputs(weights, losses, [ARC(self, t, arc)])
 
     def outputs(self, t: float, height: arb, nats: float) -> Outputs:
+        """The first two are the atoms."""
         return self._on_arc(t, self.arc(nats))
 
     def output_count(self, t: float, height: float, nats: float) -> float:

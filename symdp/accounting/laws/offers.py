@@ -21,7 +21,8 @@ class Need:
 
     ``level`` is the logarithm of the delta expected there. A curve is true at every epsilon, and narrow
     where it was needed. If there is an ``other_goal``, the other direction will be wanted to within that,
-    and a method that can serve it too at little cost should.
+    and a method that can serve it too at little cost should. With ``in_balls``, no node may be summed in
+    whole numbers.
     """
 
     add: bool
@@ -30,6 +31,7 @@ class Need:
     level: float
     goal: float
     other_goal: float | None = None
+    in_balls: bool = False
 
     @property
     def thresholds(self) -> tuple[Fraction, Fraction]:

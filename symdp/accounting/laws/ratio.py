@@ -43,6 +43,7 @@ _MOST_NODES = 2_000_000  # of a strip; more do not fit in memory
 _MOST_NEWTON_STEPS = 300
 
 _SKETCH_BITS = 128
+_LOW_STRIP = 3.0  # the weights along the middle of a higher one cancel by more than a factor of 3
 _LOW_ZEROS = 6  # from this distance between the outermost means on, stairs are tried for an envelope
 _FEW_NORMALS = 8  # in both mixtures
 _STAIR_TOPS = (1.5, 4.0)  # their greatest heights: the second damps faster, but starts 7 nats higher
@@ -196,7 +197,7 @@ class NormalRatio(ClosedForm, Skipping):
         on_path = self._rule(t, float(height), SHORT_LINE, nats, ctx.prec)[1]
         if on_path and (found := self._path_outputs(t, height, self._sketch.extent(t, nats), nats)):
             return found
-        strip = self._sketch.strip(t, nats)
+        strip = self._sketch.strip(t, nats, _LOW_STRIP)
         return self._strip_outputs(t, strip) if _node_count(strip) <= _MOST_NODES_FOR_A_BOUND else None
 
     def output_count(self, t: float, height: float, nats: float) -> float:

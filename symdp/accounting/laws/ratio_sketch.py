@@ -122,7 +122,7 @@ class RatioSketch:
         spread = max(side.spread for side in self._sides)
         self._highest = min(_WIDEST_TURN / spread if spread else math.inf, _HIGHEST)
         self._spread = spread
-        self._strips: dict[tuple[float, float], Shift] = {}
+        self._strips: dict[tuple[float, float, float], Shift] = {}
         self._envelopes: Envelopes | None = None
 
     @cached_property
@@ -177,10 +177,11 @@ class RatioSketch:
                 shifted += power * side.log_damping(heights, centres[self._sides.index(side)], part)
         return part, plain[part], shifted, centres.T
 
-    def strip(self, t: float, nats: float) -> Shift:
+    def strip(self, t: float, nats: float, highest: float = math.inf) -> Shift:
         """The strip 0 <= Im x <= height in which the trapezoid rule needs the fewest nodes."""
-        if (t, nats) not in self._strips:
-            heights = min(self._highest, math.sqrt(2 * nats)) * _STRIPS
+        highest = min(highest, self._highest, math.sqrt(2 * nats))
+        if (key := (t, nats, highest)) not in self._strips:
+            heights = highest * _STRIPS
             part, plain, shifted, centres = self._shifted(t, heights, nats + 2 * _SPAN_NATS)
             log_floor = float(log_sum_exp(plain + self._log_widths[part])) - nats
             log_masses = log_sum_exp(shifted + self._log_widths[part])
@@ -188,8 +189,8 @@ class RatioSketch:
             best = int(steps.argmax())
             spans = spans_where(self.x[part], shifted[best] > log_floor - _SPAN_NATS)
             height, log_mass, step = (float(values[best]) for values in (heights, log_masses, steps))
-            self._strips[t, nats] = Shift(height, centres[best].tolist(), spans, log_floor, log_mass, step)
-        return self._strips[t, nats]
+            self._strips[key] = Shift(height, centres[best].tolist(), spans, log_floor, log_mass, step)
+        return self._strips[key]
 
     def extent(self, t: float, nats: float) -> Shift:
         """The stretch of the real axis outside which the integrand is below exp(-nats) of M(t).

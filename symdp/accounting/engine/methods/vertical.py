@@ -52,6 +52,7 @@ class Line:
     flat: frozenset[int] = frozenset()
     log_cutoff: float = math.inf
     head: int = 0
+    in_balls: bool = False  # only tells the search to leave the head at 0
 
     def __post_init__(self) -> None:
         if not (self.left < self.t < self.right and self.period > 0 and self.nodes > 0):

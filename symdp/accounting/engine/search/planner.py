@@ -202,6 +202,10 @@ def choices(composition: Composition, need: Need, limit: float) -> Iterator[tupl
     best = propose(composition, need, limit)
     if best and best.seconds <= limit:
         yield best, False
+        # That curve was not finite, perhaps because its whole numbers overflowed.
+        other = propose(composition, need := replace(need, in_balls=True), limit)
+        if other and other.seconds <= limit and other.seconds != best.seconds:
+            yield other, False
     if lesser := _deepest(composition, need, limit):
         yield lesser, True
     yield Proposal(0.0, best_chernoff(composition, need)[0]), True

@@ -133,7 +133,7 @@ def _listing(
         near = math.ceil(len(points) * reach / (reach + float(need.high - need.low)))
     if (seconds := seconds + costs.shifted_values(uses * near)) > within:
         return None
-    own = Need(need.add, low, high, 0.0, min(need.goal - 1 - log_mass, -1))
+    own = Need(need.add, low, high, 0.0, min(need.goal - 1 - log_mass, -1), in_balls=need.in_balls)
     inner = cheapest(_inner(parts.rest, own, within - seconds, plan, uses * near))
     return Proposal(seconds + inner.seconds, replace(recipe, inner=inner.recipe)) if inner else None
 

@@ -118,7 +118,8 @@ class _Lines:
             in_step(composition, float(self._periods[pick])),
             depth + POWER_NATS * log_steps - spared,
         )
-        return Line(left, tilt, right, period, 1, nats, bits, log_cutoff=float(self._log_cutoffs[pick]))
+        line = Line(left, tilt, right, period, 1, nats, bits, log_cutoff=float(self._log_cutoffs[pick]))
+        return replace(line, in_balls=True) if self.need.in_balls else line
 
 
 def in_step(composition: Composition, period: float) -> float:
@@ -267,7 +268,7 @@ def priced(
     """
     seconds = line_seconds(composition, line, nodes + costs.in_blocks(nodes, length) if length else nodes)
     least = line_seconds(composition, replace(line, nodes=2))
-    if nodes > _LEAST_FAR and seconds > costs.SHORT_LINE * least:
+    if nodes > _LEAST_FAR and not line.in_balls and seconds > costs.SHORT_LINE * least:
         quicker, head = _with_far_nodes(composition, line, nodes, length)
         if quicker < seconds:
             own: Any = recipe
