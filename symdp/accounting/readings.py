@@ -72,11 +72,6 @@ def warn_of_one_more_record(plan: Plan, query: Query, guarantee: Extended | None
     if _overflow(plan, grown) <= _NEGLIGIBLE * (query.given if query.quantity == "epsilon" else guarantee):
         return
     unseen = guarantee * _VISIBLE
-    if query.quantity == "epsilon":
-        # One rough delta usually settles it, and needs no search for the place.
-        look = Query("delta", unseen, query.direction, 1).if_above(query.given)
-        if proved(grown, look).upper <= query.given:
-            return
     if (other := proved(grown, query.if_above(unseen))).lower <= unseen:
         return
     given = f"{'delta' if query.quantity == 'epsilon' else 'epsilon'} = {exact_text(query.given)}"

@@ -53,6 +53,7 @@ class Query:
 
     Any interval whose upper end is at most ``enough`` will do, and so will one within the ``slack``.
     Once a few digits are known, a curve for more may take ``patience`` modelled seconds.
+    An epsilon is first sought below the ``ceiling``, which is a hint and proves nothing.
     """
 
     quantity: Quantity
@@ -62,6 +63,7 @@ class Query:
     enough: Extended = Fraction(0)
     slack: Slack | None = None
     patience: float = math.inf
+    ceiling: Extended = math.inf
 
     def put_to(self, composition: Composition) -> Bounds:
         """The answer for one composition of pairs."""
@@ -75,7 +77,7 @@ class Query:
         """The answer of such a solver."""
         if self.quantity == "delta":
             return solver.delta(self.given, self.enough)
-        return solver.epsilon(Fraction(self.given), Fraction(min(self.enough, FARTHEST)))
+        return solver.epsilon(Fraction(self.given), Fraction(min(self.enough, FARTHEST)), self.ceiling)
 
     def point(self, value: Extended) -> tuple[Extended, Extended]:
         """Epsilon and delta, if the answer has this value."""
@@ -335,7 +337,9 @@ def _both_sides(plan: Plan, query: Query) -> tuple[Extended, Bounds]:
     else:
         guarantee = proved(plan, query)
     patience = math.inf if plan.tight_alone else _PATIENCE
-    query = replace(query, slack=_beside(guarantee.upper, plan.tight_alone), patience=patience)
+    query = replace(
+        query, slack=_beside(guarantee.upper, plan.tight_alone), patience=patience, ceiling=guarantee.upper
+    )
     return reached(plan, query, guarantee).lower, guarantee
 
 

@@ -123,6 +123,14 @@ def test_a_curve_is_followed_beyond_a_window_that_just_missed(monkeypatch, built
     assert found.digits >= 8 and len(built) <= 2
 
 
+@pytest.mark.parametrize(("ceiling", "most"), [("1.12", 1), ("0.3", 9)])
+def test_a_ceiling_moves_the_first_window_and_proves_nothing(monkeypatch, built, ceiling, most):
+    monkeypatch.setattr(tilts, "chernoff_window", lambda *_: (F(5), F("5.2")))
+    found = Solver(composition_of(SGD), "remove", 4).epsilon(F("1e-5"), ceiling=F(ceiling))
+    assert F("1.119") < found.lower < F("1.11954") and F("1.11953") < found.upper < F("1.12")
+    assert len(built) <= most
+
+
 def test_patience_limits_the_curves_after_the_first(built):
     found = Solver(composition_of(FEW), "remove", 30, patience=0.02).epsilon(F("1e-5"))
     assert F("1e-20") < found.upper - found.lower < F("1e-3")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from symdp import ApproxDP, DiscreteGaussian, Gaussian, GaussianMixture, Laplace, compose, epsilon
 from symdp.accounting.engine import solve
-from symdp.accounting.engine.bracket import Prover
+from symdp.accounting.engine.bracket import EpsilonBracket, Prover
 from symdp.accounting.engine.methods.bent import Bend
 from symdp.accounting.engine.methods.chernoff import Tilt
 from symdp.accounting.engine.methods.comb import Comb, Teeth
@@ -153,7 +153,7 @@ def test_a_hostile_search_cannot_make_an_answer_untrue(moves, add):
             except ValueError:
                 continue
             for point in points:
-                bracket.look(*[point] * (not arguments))
+                bracket.look(*[point] * isinstance(bracket, EpsilonBracket))
         return replace(bracket.bounds, lower=Fraction(7), upper=Fraction(7))
 
     composition = composition_of(compose(Gaussian(1, "0.5"), ApproxDP("0.5", "0.01")))

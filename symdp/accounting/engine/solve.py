@@ -67,12 +67,12 @@ class Direction:
         narrow_delta(self.search, bracket, enough, likely)
         return bracket.bounds
 
-    def epsilon(self, delta: Fraction, start: Fraction = Fraction(0)) -> Bounds:
-        """The least epsilon >= start with delta(epsilon) <= delta."""
+    def epsilon(self, delta: Fraction, start: Fraction = Fraction(0), ceiling: Extended = math.inf) -> Bounds:
+        """The least epsilon >= start with delta(epsilon) <= delta. It is expected below the ``ceiling``."""
         if exact := self.prover.exact_epsilon(delta, start):
             return exact
         bracket = EpsilonBracket(self.prover, delta, start)
-        narrow_epsilon(self.search, bracket)
+        narrow_epsilon(self.search, bracket, ceiling)
         return bracket.bounds
 
 
@@ -135,11 +135,13 @@ class Solver:
         spare = self._slack(first.lower, first.lower) if self._slack and 0 < first.lower < math.inf else 0
         return first.lower + (spare if spare < math.inf else 0)
 
-    def epsilon(self, delta: Fraction, enough: Fraction = Fraction(0)) -> Bounds:
+    def epsilon(
+        self, delta: Fraction, enough: Fraction = Fraction(0), ceiling: Extended = math.inf
+    ) -> Bounds:
         """epsilon(delta), likewise, or any interval whose upper end is at most ``enough``."""
 
         def above(side: Direction, start: Fraction) -> Bounds:
-            found = side.epsilon(delta, start)
+            found = side.epsilon(delta, start, ceiling)
             return found if found.lower > start else replace(found, lower=Fraction(0))
 
         first, *others = self._larger_first(delta)

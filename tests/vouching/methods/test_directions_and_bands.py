@@ -58,7 +58,7 @@ def test_many_points_take_the_worse_direction(monkeypatch, setting):
 
 def test_a_first_direction_that_may_be_0_does_not_settle_epsilon():
     both = solver("both")
-    both.directions[1].epsilon = lambda delta, start: Bounds(Fraction(0), Fraction(1, 9), "rough")
+    both.directions[1].epsilon = lambda *_: Bounds(Fraction(0), Fraction(1, 9), "rough")
     assert true_delta(both.epsilon(Fraction(1, 1000)).upper, "remove") < 0.001
 
 

@@ -22,6 +22,7 @@ from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.digits import digits_reached
+from symdp.numeric.exact import Extended
 from symdp.numeric.roots import Crossing
 
 Window = tuple[Fraction, Fraction]
@@ -43,8 +44,8 @@ _NARROWER, _MUCH_NARROWER = 3, 20  # a look that located nothing is repeated in 
 _ONE_STEP_BISECTIONS = 12  # for the epsilon of a single step, where no curve gives a lower end of any use
 
 
-def narrow_epsilon(search: Search, bracket: EpsilonBracket) -> None:
-    """Narrow to the digits, or until epsilon is shown to be the bracket's start."""
+def narrow_epsilon(search: Search, bracket: EpsilonBracket, ceiling: Extended) -> None:
+    """Narrow to the digits, or until epsilon is shown to be the start. Look below the ceiling first."""
     if bracket.start and search.prover.proof:
         bracket.look(bracket.start)
     if bracket.crossing().upper == bracket.start:
@@ -57,7 +58,7 @@ def narrow_epsilon(search: Search, bracket: EpsilonBracket) -> None:
         return None if search.content(crossing.lower, crossing.upper) else (crossing.lower, crossing.upper)
 
     level = search.level(bracket.delta)
-    search.with_fewer_digits(lambda own: _rounds(own, bracket, level), short)
+    search.with_fewer_digits(lambda own: _rounds(own, bracket, level, ceiling), short)
     if bracket.crossing().upper == math.inf:
         far = tilts.chernoff_window(search.composition, search.add, level - _FAR_NATS, rare=True)[1]
         need = Need(search.add, far, far, level, level)
@@ -70,7 +71,7 @@ def narrow_epsilon(search: Search, bracket: EpsilonBracket) -> None:
             low, high = (middle, high) if bracket.look_at_single_steps(middle) else (low, middle)
 
 
-def _rounds(search: Search, bracket: EpsilonBracket, level: float) -> None:
+def _rounds(search: Search, bracket: EpsilonBracket, level: float, ceiling: Extended) -> None:
     delta, start, crossing = bracket.delta, bracket.start, bracket.crossing()
     # Near delta = 1 the curve is as flat as 1 - delta is small.
     slope = min(level, log_of(1 - delta))
@@ -83,6 +84,8 @@ def _rounds(search: Search, bracket: EpsilonBracket, level: float) -> None:
         (window, goal), crossing = own, bracket.crossing()
     else:
         return
+    if isinstance(ceiling, Fraction) and crossing.lower < ceiling < window[0]:
+        window = clipped(window, Crossing(crossing.lower, ceiling))
     stride, seen = window[1] - window[0], -math.inf
     if not start and search.prover.proof is None:
         search.look_at_once(_whole(search, clipped(window, crossing), level, slope))
