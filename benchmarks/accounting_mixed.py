@@ -100,12 +100,14 @@ def measured(plan, delta, seconds):
     return (taken, (result.bound or result).digits, result.method) if result else (math.inf, 0, "stopped")
 
 
-def unit():
+def unit(tries=3):
     import dp_accounting
     from dp_accounting.pld import PLDAccountant
 
     step = dp_accounting.PoissonSampledDpEvent(256 / 60000, dp_accounting.GaussianDpEvent(1.1))
-    return min(capped(lambda: PLDAccountant().compose(step, 14063).get_epsilon(1e-5))[0] for _ in range(3))
+    return min(
+        capped(lambda: PLDAccountant().compose(step, 14063).get_epsilon(1e-5))[0] for _ in range(tries)
+    )
 
 
 def main(count=50, seed=2026):

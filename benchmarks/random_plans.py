@@ -1,6 +1,6 @@
 """Seeded random plans of every kind of mechanism, run through ``symdp.sweep`` and checked for consistency.
 
-python benchmarks/random_plans.py FOLDER [--plans 10000] [--first 0] [--limit 10] [--jobs 2]
+python benchmarks/random_plans.py FOLDER [--plans 10000] [--first 0] [--limit 25] [--jobs 2]
 
 FOLDER keeps a journal and an outcome for each plan, so the same command resumes. With a higher limit, it
 tries the stopped rows again. Empty it when the code has changed. Ctrl-C prints the figures so far.
@@ -16,13 +16,15 @@ import json
 import math
 import pkgutil
 import random
+import resource
+import signal
 import statistics
 import sys
 import traceback
 from collections import Counter
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from multiprocessing import get_context
@@ -34,7 +36,9 @@ import symdp
 from symdp.mechanisms.base import RELATIONS
 
 CHECK_DIGITS = 6  # of the rows that check the first: a second precision, and cheaper
-LIMIT_UNITS = 10  # for one row
+LIMIT_UNITS = 25  # for one row
+_MOST_ROWS = 6  # of one plan, and one to spare
+_UNIT_EVERY = 200  # plans; the unit is timed among them, under the same load
 STOPPED = "TimeoutError"
 REFUSED = "no bound for a group"  # symdp finds this out only when it is asked, not when the plan is built
 
@@ -121,22 +125,33 @@ def random_case(number):
             refusals.append(str(error))
 
 
-class Capped(Executor):
-    """Runs each row at once, in a fresh child process that is stopped after so many CPU seconds."""
+class _Stopped(BaseException):
+    """No handler inside symdp catches this."""
+
+
+def _stop(*_):
+    raise _Stopped
+
+
+class Limited(Executor):
+    """Runs each row at once, in this process, and stops it after so many CPU seconds."""
 
     def __init__(self, seconds):
         self.seconds = seconds
+        signal.signal(signal.SIGPROF, _stop)
 
     def submit(self, work, /, *arguments):
-        def attempt():
-            try:
-                return work(*arguments)
-            except Exception:
-                return RuntimeError(traceback.format_exc())
-
         future = Future()
-        row = capped(attempt, self.seconds)[1] or TimeoutError("stopped")
-        (future.set_exception if isinstance(row, Exception) else future.set_result)(row)
+        try:
+            signal.setitimer(signal.ITIMER_PROF, self.seconds)
+            row = work(*arguments)
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            future.set_result(row)
+        except _Stopped:
+            future.set_exception(TimeoutError("stopped"))
+        except Exception:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            future.set_exception(RuntimeError(traceback.format_exc()))
         return future
 
 
@@ -148,8 +163,6 @@ def check_settings(plan, delta, found):
     }
     if found.upper < math.inf:
         settings["above"] = {"plan": plan, "epsilon": found.upper}
-    if 0 < found.lower < math.inf:
-        settings["below"] = {"plan": plan, "epsilon": found.lower}
     return [{"label": label, **setting} for label, setting in settings.items()]
 
 
@@ -187,13 +200,16 @@ class Outcome:
     stopped: list = field(default_factory=list)
     errors: list = field(default_factory=list)
     broken: list = field(default_factory=list)
+    holds: list = field(default_factory=list)
+    megabytes: float = 0.0
+    unit: float | None = None
 
 
 def examine(plan, delta, **options):
     """Sweep one plan and then its checks. The ``options`` go to ``symdp.sweep``."""
     outcome = Outcome()
 
-    def finished(settings, digits):
+    def finished(settings, digits=CHECK_DIGITS):
         swept = symdp.sweep(settings, digits=digits, **options)
         if swept.unfinished:
             raise KeyboardInterrupt
@@ -211,8 +227,24 @@ def examine(plan, delta, **options):
         found = first.result
         outcome.seconds, outcome.tight = first.cpu_seconds, found.tight
         outcome.digits = (found.bound or found).digits
-        checks = finished(check_settings(plan, delta, found), CHECK_DIGITS)
-        outcome.broken = broken(delta, found, {row.setting["label"]: row.result for row in checks})
+        checks = {row.setting["label"]: row.result for row in finished(check_settings(plan, delta, found))}
+        # Delta is no smaller at the lower end. It is asked there only if it may be too small at the upper.
+        if 0 < found.lower < math.inf and not (
+            "above" in checks and checks["above"].upper >= Fraction(delta)
+        ):
+            for row in finished([{"label": "below", "plan": plan, "epsilon": found.lower}]):
+                checks["below"] = row.result
+        outcome.broken = broken(delta, found, checks)
+    return outcome
+
+
+def alone(number, seconds, journal):
+    """``examine`` for a fresh process, with what the plan holds and the memory that it adds."""
+    start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    plan, delta, refusals = random_case(number)
+    outcome = examine(plan, delta, executor=Limited(seconds), journal=journal)
+    outcome.holds = [plan.relation, *{step.kind for step, _ in plan.steps}, *refusals]
+    outcome.megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - start) / 1024
     return outcome
 
 
@@ -223,16 +255,26 @@ def outcome_of(folder, limit, seconds, number):
         tried, known = json.loads(kept.read_text())
         if tried >= limit or not known["stopped"]:
             return Outcome(**known)
-    plan, delta, _ = random_case(number)
-    outcome = examine(plan, delta, executor=Capped(seconds), journal=kept.with_suffix(".jsonl"))
+    work = partial(alone, number, seconds, kept.with_suffix(".jsonl"))
+    outcome = capped(work, _MOST_ROWS * seconds)[1] or Outcome(errors=["its process died"])
+    outcome.unit = unit(1) if number % _UNIT_EVERY == 0 else None
     kept.write_text(json.dumps([limit, asdict(outcome)]))
     return outcome
 
 
-def report(outcomes, one):
+def report(numbers, outcomes, one):
+    one = statistics.median([own.unit for own in outcomes if own.unit] or [one])
+    for number, own in zip(numbers, outcomes, strict=False):
+        poor = own.digits < DIGITS or own.seconds > QUICK_UNITS * one
+        if own.errors or own.broken or own.stopped or (poor and not own.refused):
+            plan, delta, _ = random_case(number)
+            print(f"plan {number}: {plan}, delta {delta}\n    {replace(own, holds=[])}")
+    seen = Counter(name for own in outcomes for name in own.holds)
+    print(*(f"{times:6} {name}" for name, times in seen.most_common()), sep="\n")
     asked = [own for own in outcomes if not own.refused]
     full = [own for own in asked if own.digits >= DIGITS]
     counts = {
+        "seconds in one unit": f"{one:.3f}",
         "plans": len(outcomes),
         "refused, since no bound is known": len(outcomes) - len(asked),
         "tight": sum(own.tight for own in asked),
@@ -244,6 +286,7 @@ def report(outcomes, one):
         "rows": sum(own.rows for own in asked),
         "rows stopped": dict(Counter(label for own in asked for label in own.stopped)),
         "median units": f"{statistics.median(own.seconds for own in asked) / one:.2f}",
+        "most megabytes added to a process": round(max(own.megabytes for own in outcomes)),
     }
     print(*(f"{name}: {count}" for name, count in counts.items()), sep="\n")
 
@@ -255,27 +298,20 @@ def main():
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--limit", type=float, default=LIMIT_UNITS, help="units after which a row is stopped")
     parser.add_argument("--jobs", type=int, help="processes (default: one a core)")
-    options, one, outcomes, seen = parser.parse_args(), unit(), [], Counter()
+    options, one, outcomes = parser.parse_args(), unit(), []
     # Imports are not to be timed, and every child would repeat them.
     for package in ("accounting", "mechanisms", "numeric"):
         for module in pkgutil.walk_packages([f"{symdp.__path__[0]}/{package}"], f"symdp.{package}."):
             importlib.import_module(module.name)
     gc.freeze()
     seconds, numbers = math.ceil(options.limit * one), range(options.first, options.first + options.plans)
-    print(f"one unit is {one:.2f} s; a row is stopped after {seconds} s", flush=True)
+    print(f"a row is stopped after {seconds} s", flush=True)
     options.folder.mkdir(parents=True, exist_ok=True)
     with suppress(KeyboardInterrupt), ProcessPoolExecutor(options.jobs, get_context("fork")) as pool:
-        found = pool.map(partial(outcome_of, options.folder, options.limit, seconds), numbers)
-        for number, own in zip(numbers, found, strict=True):
-            plan, delta, refusals = random_case(number)
+        for own in pool.map(partial(outcome_of, options.folder, options.limit, seconds), numbers):
             outcomes.append(own)
-            seen.update([plan.relation, *{step.kind for step, _ in plan.steps}, *refusals])
-            poor = own.digits < DIGITS or own.seconds > QUICK_UNITS * one
-            if own.errors or own.broken or own.stopped or (poor and not own.refused):
-                print(f"plan {number}: {plan}, delta {delta}\n    {own}", flush=True)
-    print(*(f"{times:6} {name}" for name, times in seen.most_common()), sep="\n")
     if outcomes:
-        report(outcomes, one)
+        report(numbers, outcomes, one)
     return any(own.errors or own.broken for own in outcomes)
 
 

@@ -33,8 +33,8 @@ def test_a_random_plan_keeps_the_invariants_and_resumes(benchmark, number, tmp_p
     journal = tmp_path / "journal"
     with ThreadPoolExecutor(1) as executor:
         outcome = benchmark.examine(plan, delta, executor=executor, journal=journal)
-    assert (outcome.errors, outcome.broken, outcome.rows) == ([], [], 5)
-    assert outcome.digits >= 10
+    assert (outcome.errors, outcome.broken) == ([], [])
+    assert outcome.digits >= 10 and outcome.rows >= 4
     # The executor is closed, and would refuse any row.
     assert benchmark.examine(plan, delta, executor=executor, journal=journal) == outcome
 
