@@ -16,7 +16,8 @@ ROOT = Path(__file__).resolve().parent.parent
 PACKAGE = ROOT / "symdp"
 PARTS = {
     "Balls and the ledger of errors": [
-        f"numeric/{name}.py" for name in ("ledger", "balls", "results", "cells", "roots", "expsums")
+        f"numeric/{name}.py"
+        for name in ("ledger", "balls", "results", "cells", "roots", "expsums", "discs", "disc_sums")
     ],
     "What is proved of an answer": ["accounting/engine/*.py", "accounting/sides.py", "accounting/queries.py"],
     "The methods that enclose δ": ["accounting/engine/methods/*.py"],

@@ -20,7 +20,10 @@ Whole: TypeAlias = Any
 
 SHORT, LONG = 30, 60
 ONE = 1 << SHORT
-_ROUNDING = {SHORT: 3, LONG: 5}  # of a product: each part has two of ``_times``, which err by 1 or by 2
+_LOW_HALF = ONE - 1
+# Of a product. If ``_times`` is too low by up to e, its real part errs by e and the other by 2e: sqrt(5) e.
+_ROUNDING = {SHORT: 3, LONG: 5}
+FLOORS = 2  # above sqrt(2), which is how far a number can move when both of its parts are rounded down
 _SIZE_BITS = 16  # of a size while it multiplies a radius
 _WIDEST = {SHORT: 1 << 28, LONG: 1 << 44}  # a radius is at most 1/4, and its products with sizes fit
 _BUCKET_BITS = 11  # of a squared modulus, where a table tells the size of its power
@@ -29,14 +32,19 @@ _DIGIT_BITS = 6  # of an exponent: a table of 64 powers costs as much as a few r
 
 def _halves(x: Whole, bits: int) -> tuple[Whole, ...]:
     """A factor in parts of 30 bits, the higher first."""
-    return (x,) if bits == SHORT else (x >> SHORT, x & ONE - 1)
+    return (x,) if bits == SHORT else (x >> SHORT, x & _LOW_HALF)
 
 
 def _times(x: tuple[Whole, ...], y: tuple[Whole, ...]) -> Whole:
     """The product of two factors in fixed point. It is too low by less than 1 for each of their parts."""
     if len(x) == 1:
-        return x[0] * y[0] >> SHORT
-    return x[0] * y[0] + (x[0] * y[1] + x[1] * y[0] >> SHORT)
+        return (x[0] * y[0]) >> SHORT
+    return x[0] * y[0] + ((x[0] * y[1] + x[1] * y[0]) >> SHORT)
+
+
+def above(value: Whole, bits: Whole) -> Whole:
+    """The least whole number above value/2^bits."""
+    return (value >> bits) + 1
 
 
 def product_radius(
@@ -48,14 +56,14 @@ def product_radius(
 
 def total(values: Integers) -> int:
     """The exact sum of fewer than 2^30 integers."""
-    return (int((values >> SHORT).sum()) << SHORT) + int((values & ONE - 1).sum())
+    return (int((values >> SHORT).sum()) << SHORT) + int((values & _LOW_HALF).sum())
 
 
 def units(bound: arb, bits: int) -> int:
     """A whole number of 2^-bits that is not below the bound."""
     if not bound < 1:
         raise OverflowError("an error is as large as the unit disc")
-    return int((bound.upper() * 2**bits).upper().ceil().unique_fmpz() or 0)
+    return int((bound.upper() * 2**bits).upper().ceil().fmpz())
 
 
 def exponent_above(bound: arb) -> int:
@@ -68,7 +76,10 @@ def exponent_above(bound: arb) -> int:
 
 @dataclass(frozen=True)
 class Discs:
-    """Numbers within radius/2^bits of (real + i imag)/2^bits, whose moduli are at most size/2^30 <= 1."""
+    """Numbers within radius/2^bits of (real + i imag)/2^bits, whose moduli are at most size/2^30 <= 1.
+
+    The size bounds the number itself, not its disc. So a midpoint's modulus can be up to 5/4.
+    """
 
     real: Whole
     imag: Whole
@@ -87,7 +98,7 @@ class Discs:
         parts, scale = [part for value in values for part in (value.real, value.imag)], arb(2**LONG)
         if not all(map(arb.is_finite, parts)):
             raise OverflowError("a ball is not finite")
-        radius = 2 * (units(max(map(arb.rad, parts), default=arb(0)), LONG) + 1)
+        radius = FLOORS * (units(max(map(arb.rad, parts), default=arb(0)), LONG) + 1)
         floors = np.array([int((part.mid() * scale).floor().fmpz()) for part in parts], np.int64)
         return cls(floors[::2].reshape(shape), floors[1::2].reshape(shape), LONG, radius)
 
@@ -102,18 +113,18 @@ class Discs:
         """The same numbers, with no more than these bits."""
         if self.bits <= bits:
             return self
-        return Discs(self.real >> SHORT, self.imag >> SHORT, SHORT, (self.radius >> SHORT) + 3, self.size)
+        radius = above(self.radius, SHORT) + FLOORS
+        return Discs(self.real >> SHORT, self.imag >> SHORT, SHORT, radius, self.size)
 
     def __mul__(self, other: "Discs") -> "Discs":
         if (bits := self.bits) != other.bits:
             raise ValueError("discs multiply only at the same bits")
-        first, second = ((own.size >> SHORT - _SIZE_BITS) + 1 for own in (self, other))
-        reach = second + ((other.radius >> bits - _SIZE_BITS) + 1)
-        radius = product_radius(first, self.radius, reach, other.radius) >> _SIZE_BITS
+        first, second = (above(own.size, SHORT - _SIZE_BITS) for own in (self, other))
+        reach = second + above(other.radius, bits - _SIZE_BITS)
+        radius = above(product_radius(first, self.radius, reach, other.radius), _SIZE_BITS) + _ROUNDING[bits]
         a, b = _halves(self.real, bits), _halves(self.imag, bits)
         c, d = (a, b) if other is self else (_halves(other.real, bits), _halves(other.imag, bits))
         imag = 2 * _times(a, b) if other is self else _times(a, d) + _times(b, c)
-        radius += 1 + _ROUNDING[bits]
         return Discs(_times(a, c) - _times(b, d), imag, bits, radius, sizes(self.size, other.size))
 
     def __pow__(self, count: int) -> "Discs":
@@ -131,7 +142,7 @@ class Discs:
         return np.asarray(_powers_by_bucket(self.bits, self.radius, count).size.take(short._buckets()))
 
     def narrow_power(self, count: int) -> "Discs":
-        """The power, in which each disc is as much narrower as its number is small."""
+        """The power, in which each disc is as much narrower as its number is small. Needs one radius too."""
         if count == 1:
             return replace(self, size=self.size_of_power(1))
         power, buckets = self**count, self.at_most(SHORT)._buckets()
@@ -139,18 +150,19 @@ class Discs:
         return replace(power, radius=table.radius.take(buckets), size=table.size.take(buckets))
 
     def _buckets(self) -> Integers:
-        return np.asarray(self.real * self.real + self.imag * self.imag >> LONG - _BUCKET_BITS)
+        return np.asarray((self.real * self.real + self.imag * self.imag) >> (LONG - _BUCKET_BITS))
 
 
 def sizes(first: Whole, second: Whole) -> Whole:
     """The size of a product."""
-    return first * second + (ONE - 1) >> SHORT
+    return (first * second + _LOW_HALF) >> SHORT
 
 
 @cache
 def _bucket_tops() -> Integers:
     """For each bucket, a whole number above the moduli of its midpoints. Those are below 5/4 and a bit."""
-    return np.array([math.isqrt(k + 1 << LONG - _BUCKET_BITS) + 1 for k in range(2 << _BUCKET_BITS)])
+    squares = ((k + 1) << (LONG - _BUCKET_BITS) for k in range(2 << _BUCKET_BITS))
+    return np.array([math.isqrt(square) + 1 for square in squares], np.int64)
 
 
 @lru_cache(maxsize=64)
@@ -163,19 +175,23 @@ def _powers_by_bucket(bits: int, radius: int, count: int) -> Discs:
 def polynomial(coefficients: Discs, places: Integers) -> Discs:
     """The values at places/2^60, which lie in [-1, 1]. The coefficients' moduli add up to at most 1."""
     bits, parts = coefficients.bits, []
-    halves = _halves(places >> LONG - bits, bits)
+    halves = _halves(places >> (LONG - bits), bits)
     for row in (coefficients.real.tolist(), coefficients.imag.tolist()):
-        value = np.full(len(places), row[-1])
+        value = np.full(len(places), row[-1], np.int64)
         for own in row[-2::-1]:
             value = _times(_halves(value, bits), halves) + own
         parts.append(value)
-    # Each step errs by its coefficient, and by the rounding of the place and of one product in each part.
-    return Discs(*parts, bits, len(coefficients.real) * (coefficients.radius + 2 + len(halves)))
+    # Each step errs by its coefficient's radius, and by sqrt(2) for each half of its product. Short places
+    # are rounded too, which adds 1.
+    return Discs(*parts, bits, len(coefficients.real) * (coefficients.radius + FLOORS + len(halves)))
 
 
 @dataclass(frozen=True)
 class Powers:
-    """exp(k rate) for several rates whose real parts are at most 0. There is a table for each digit of k."""
+    """exp(k rate) for several rates whose real parts are at most 0. There is a table for each digit of k.
+
+    The axes of ``tables`` are the value of a digit, its place and the rate.
+    """
 
     tables: Discs
 
@@ -189,7 +205,7 @@ class Powers:
         for _ in range(_DIGIT_BITS):
             more, ratio = tables * ratio, ratio * ratio
             real, imag = np.concatenate((tables.real, more.real)), np.concatenate((tables.imag, more.imag))
-            tables = Discs(real, imag, LONG, more.radius)
+            tables = Discs(real, imag, LONG, more.radius)  # which is the wider of the two
         return cls(tables)
 
     def only(self, places: Integers, bits: int) -> "Powers":
@@ -204,7 +220,7 @@ class Powers:
                 raise ValueError("an exponent is outside the tables")
             return tables[:1, 0] if first is None else first[None]
         leading, places = np.unique(exponents >> _DIGIT_BITS, return_inverse=True)
-        digits = exponents & (1 << _DIGIT_BITS) - 1
+        digits = exponents & ((1 << _DIGIT_BITS) - 1)
         if first is None and not leading.any():
             return tables[digits, digit]
         rows = self.rows(leading, first, digit + 1)[places]

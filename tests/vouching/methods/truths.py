@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 from itertools import product
 
+import numpy as np
 import pytest
 from flint import acb, arb
 
@@ -143,3 +144,27 @@ class Blurred:
 
 def fractions(text):
     return [Fraction(word) for word in text.split()]
+
+
+def midpoints(discs):
+    parts = (np.broadcast_to(own, discs.real.shape).ravel().tolist() for own in (discs.real, discs.imag))
+    return [acb(*own) / 2**discs.bits for own in zip(*parts, strict=True)]
+
+
+def _gaps(discs, truths):
+    """For each disc: the distance of the truth from its midpoint, and its radius."""
+    radii = np.broadcast_to(discs.radius, discs.real.shape).ravel().tolist()
+    for middle, radius, truth in zip(midpoints(discs), radii, truths, strict=True):
+        yield abs(truth - middle) * 2**discs.bits, radius
+
+
+def discs_hold(discs, truths):
+    """Whether each truth is in its disc, and within its size."""
+    sizes = np.broadcast_to(discs.size, discs.real.shape).ravel().tolist()
+    small = all(abs(truth) * 2**30 - size < 1e-6 for truth, size in zip(truths, sizes, strict=True))
+    return small and all(gap - radius < 1e-6 for gap, radius in _gaps(discs, truths))
+
+
+def reached(discs, truths):
+    """The greatest share of its radius by which a truth is off."""
+    return max(float(gap) / radius for gap, radius in _gaps(discs, truths))

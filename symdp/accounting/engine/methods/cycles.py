@@ -13,10 +13,7 @@ from symdp.accounting.laws.lattice import FiniteLattice
 from symdp.numeric.balls import precision
 
 LONGEST_CYCLE = 2**15  # nodes; a longer one takes as long as summing each atom at a million nodes
-_SETUP_TERMS, _NODE_TERMS = (
-    30_000,
-    20,
-)  # as long as these terms take a cycle, and each node of it
+_SETUP_TERMS, _NODE_TERMS = 30_000, 20  # a cycle, and each node of it, take as long as this many terms
 _LEAST_ATOMS = 100  # fewer are quickly summed at each node
 
 
@@ -42,11 +39,12 @@ def cycle(law: Law, period: float, nodes: float) -> int:
 
 @lru_cache(maxsize=4)
 def cycle_row(law: Law, t: float, count: int, bits: int) -> list[acb]:
-    """M at the nodes of one cycle."""
+    """M at the nodes of one cycle, on a line whose period is ``count`` units."""
     assert isinstance(law, FiniteLattice)
     origin, unit = law.origin(), unit_of(law)
     assert isinstance(origin, Fraction) and unit
     with precision(bits):
+        # At node j, a loss of k units has the phase exp(2 pi i jk/count). Arb's transform has -jk.
         folded = [acb(0)] * count
         for k, mass in enumerate(law.tilted_masses(law.indices(0), t), origin // unit):
             folded[-k % count] += mass

@@ -72,22 +72,24 @@ def weight_series(t: float, step: arb, variance: arb, centre: int, half: arb) ->
     middle, reach, ratio = centre * step, half * step, 4 * half / (3 * centre)
     if not ratio < _SLOWEST:
         raise OverflowError("a series would converge too slowly")
-    slope, bend, peak = (
-        -variance * middle * reach,
-        -variance * reach * reach,
-        weight_peak(step, variance, arb(centre)),
-    )
-    bell, first, second = (
-        [arb(0), (-variance * middle * middle / 2).exp()],
-        acb(t, middle),
-        acb(t, middle) + 1,
-    )
-    nats = min(rough_log(peak * abs(first * second) / bell[1]), _MOST_PEAK_NATS) + FAR_NATS
-    terms, turn = math.ceil(nats / -rough_log(ratio)) + 1, acb(0, reach)
+    z, turn, peak = acb(t, middle), acb(0, reach), weight_peak(step, variance, arb(centre))
+    bell = (-variance * middle * middle / 2).exp()
+    terms = _terms(peak * abs(z * (z + 1)) / bell, ratio)
+    series = _exponential(bell, -variance * middle * reach, -variance * reach * reach, terms)
+    return _divided(_divided(series, z, turn), z + 1, turn), cauchy_tail(peak, ratio, len(series))
+
+
+def _terms(excess: arb, ratio: arb) -> int:
+    """How many a series needs, if its function is this many times as large on the circle as at the centre."""
+    return math.ceil((min(rough_log(excess), _MOST_PEAK_NATS) + FAR_NATS) / -rough_log(ratio)) + 1
+
+
+def _exponential(value: arb, slope: arb, bend: arb, terms: int) -> list[acb]:
+    """The first terms of value * exp(slope u + bend u^2/2), whose derivative is (slope + bend u) times it."""
+    series = [arb(0), value]
     for k in range(1, terms):
-        bell.append((slope * bell[-1] + bend * bell[-2]) / k)
-    series = list(map(acb, bell[1:]))
-    return _divided(_divided(series, first, turn), second, turn), cauchy_tail(peak, ratio, terms)
+        series.append((slope * series[-1] + bend * series[-2]) / k)
+    return list(map(acb, series[1:]))
 
 
 def _divided(series: Sequence[acb], constant: acb, slope: acb) -> list[acb]:
@@ -106,20 +108,22 @@ class _Slab:
     high: int
 
     def nodes(self) -> Integers:
+        """All those of its rows, of which the first and the last may reach outside the slab."""
         return (self.starts[:, None] + np.arange(self.length)).ravel()
 
 
 def row_length(nodes: int) -> int:
     """Of the rows into which an unbroken line is cut: about as long as they are many."""
-    return min(1 << nodes.bit_length() // 2, LONGEST_ROW)
+    return min(1 << (nodes.bit_length() // 2), LONGEST_ROW)
 
 
 def _slabs(blocks: Blocks, head: int) -> Iterator[_Slab]:
     """From the top down. None reaches below half of its height, so that a series converges all over it."""
     length = row_length(len(blocks)) if blocks.unbroken else blocks.length
-    starts = np.arange(0, blocks.stop, length) if blocks.unbroken else np.array(blocks.starts)
+    starts = np.array(range(0, blocks.stop, length) if blocks.unbroken else blocks.starts, np.int64)
     high = blocks.stop
     while True:
+        # The rows that begin below ``high`` are the first ``last``. If they end sooner, so does the slab.
         last = int(np.searchsorted(starts, high))
         if (high := min(high, int(starts[last - 1]) + length)) <= head:
             return
@@ -133,8 +137,10 @@ class _Weight:
 
     def __init__(self, t: float, step: arb, variance: Fraction, slab: _Slab) -> None:
         self._centre = (slab.low + slab.high) // 2
+        # A node's place in the polynomial is a whole number of units, and so exact.
         self._unit = (1 << LONG) // max(self._centre - slab.low, slab.high - self._centre)
         series, tail = weight_series(t, step, ball(variance), self._centre, arb(1 << LONG) / self._unit)
+        # The k-th tail bounds all the terms from the k-th on.
         self._tails = [*accumulate((own.abs_upper() for own in series[::-1]), initial=tail)][::-1]
         self.exponent, self._series = exponent_above(self._tails[0]), series
 
@@ -178,7 +184,7 @@ def _source(law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: flo
     error, rates, turn = sum((entry.bound.abs_upper() for entry in outputs.errors), arb(0)), [], acb(0, step)
     for weight, loss in zip(outputs.weights, outputs.losses, strict=True):
         if not loss.imag >= 0:
-            # A term may not grow. So this loss is raised, and the difference is paid for.
+            # A term may not grow. So this loss is raised. The true term is exp(s rise) times the new one.
             rise = -loss.imag.lower()
             error, loss = error + abs(weight) * (height * rise).expm1(), loss + acb(0, rise)
         rates.append(loss * turn)
@@ -188,7 +194,10 @@ def _source(law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: flo
 
 @dataclass(frozen=True)
 class FarSum:
-    """The sum of the far nodes' weights times exp(-i s x), for many thresholds x, up to an ``error``."""
+    """The sum of the far nodes' weights times exp(-i s x), for many thresholds x, up to an ``error``.
+
+    The rows lack the ``scale``, and the phase exp(i s ``mean``) of the Gaussian steps.
+    """
 
     rows: FourierRows
     scale: arb
@@ -199,7 +208,7 @@ class FarSum:
     def __call__(self, x: Fraction) -> acb:
         with precision(_BITS):
             try:
-                return self.rows(ball(2 * (self.mean - x)) / self.period) * self.scale
+                return self.rows(ball(2 * (self.mean - Fraction(x))) / self.period) * self.scale
             except OverflowError:
                 return acb(arb.nan())
 
@@ -222,6 +231,8 @@ class FarNodes:
     ) -> None:
         if not (line.head > 0 and blocks.starts[0] == 0):
             raise ValueError("the first nodes of a line are not far ones")
+        if not (blocks.unbroken or blocks.length <= LONGEST_ROW):
+            raise ValueError(f"a block of far nodes has at most {LONGEST_ROW} of them")
         own = sum((law.variance * n for law, n in composition.laws if isinstance(law, Normal)), Fraction(0))
         self._line, self._fade, self._variances = line, fade, [own + noise for noise in noises]
         self._rows, self._errors = [list[Rows]() for _ in noises], [arb(0)] * len(noises)
@@ -254,8 +265,8 @@ class FarNodes:
                 source, peak = _source(law, count, self._line, self._step, slabs[0], nats)
                 self._laws.append(source)
                 peaks *= peak
-        allowed = arb(min(log_error - rough_log(peaks), _MOST_PEAK_NATS)).exp()
-        self._light, self._spare, bits = _SKIPPED_SHARE * allowed / len(blocks), _SHORT_SHARE * allowed, SHORT
+        self._share_out(log_error - rough_log(peaks), len(blocks))
+        bits = SHORT
         for slab in slabs:
             weights = [_Weight(self._line.t, self._step, variance, slab) for variance in self._variances]
             if bits == SHORT and self._tried_short(slab, weights):
@@ -264,36 +275,52 @@ class FarNodes:
             self._add(slab, weights, bits, arb.pos_inf())
         return peaks
 
+    def _share_out(self, log_error: float, nodes: int) -> None:
+        """Set what one node that is skipped may add to the error, and what all short discs may."""
+        allowed = arb(log_error if log_error < _MOST_PEAK_NATS else _MOST_PEAK_NATS).exp()
+        self._light, self._spare = _SKIPPED_SHARE * allowed / nodes, _SHORT_SHARE * allowed
+
     def _tried_short(self, slab: _Slab, weights: Sequence[_Weight]) -> bool:
+        """Add the slab in short discs if they are narrow enough. Otherwise add nothing."""
         try:
             self._spare -= self._add(slab, weights, SHORT, self._spare)
         except OverflowError:
             return False
         return True
 
-    def _add(self, slab: _Slab, weights: Sequence[_Weight], bits: int, most: arb) -> arb:
-        """Add one slab and return the radius of its first sum, unless that is above the ``most``."""
-        nodes, values = slab.nodes(), []
-        size = np.where((slab.low <= nodes) & (nodes < slab.high), ONE, 0)
-        light = math.floor(float((self._light / arb(2) ** (weights[0].exponent - SHORT)).min(arb(ONE))))
-        light, forced = max(light, _LIGHTEST[bits]), light < _LIGHTEST[bits]
+    def _factors(
+        self, slab: _Slab, nodes: Integers, bits: int, light: int
+    ) -> tuple[Integers, list[Discs], arb]:
+        """The places of the slab's nodes at which the laws' product has a size above ``light``, the laws and
+        the fade there, and a bound on the sum of that product's moduli over the other nodes."""
+        size, values = np.where((slab.low <= nodes) & (nodes < slab.high), np.int64(ONE), 0), []
         for rows, count in self._laws:
             values.append(rows.at(slab.starts, bits))
             if not ((size := sizes(size, values[-1].size_of_power(count))) > light).any():
                 break
-        places = np.flatnonzero(size > light)
-        skipped, terms = arb(total(size) - total(size[places])) / ONE, []
+        places, factors = np.flatnonzero(size > light), []
         if len(places):
-            powers = [own[places].narrow_power(n) for own, (_, n) in zip(values, self._laws, strict=True)]
-            powers += [self._fade(nodes[places]).at_most(bits)] if self._fade else []
-            product = [reduce(mul, powers)] if powers else []
-            terms = [reduce(mul, product, weight.at(nodes[places], bits)) for weight in weights]
-        radii = [arb(total(np.broadcast_to(own.radius, len(places)))) / 2**bits for own in terms]
-        radii += [arb(0)] * (len(weights) - len(terms))
-        if (radius := (radii[0] + forced * skipped) * arb(2) ** weights[0].exponent) > most:
+            factors = [own[places].narrow_power(n) for own, (_, n) in zip(values, self._laws, strict=True)]
+            factors += [self._fade(nodes[places]).at_most(bits)] if self._fade else []
+        return places, factors, arb(total(size) - total(size[places])) / ONE
+
+    def _add(self, slab: _Slab, weights: Sequence[_Weight], bits: int, most: arb) -> arb:
+        """Add one slab, and return the error of its first sum that is due to the bits.
+
+        If that is above the ``most``, add nothing and raise ``OverflowError``.
+        """
+        nodes, peaks = slab.nodes(), [arb(2) ** weight.exponent for weight in weights]
+        light = math.floor(float((self._light / peaks[0]).min(arb(1)) * ONE))
+        places, factors, skipped = self._factors(slab, nodes, bits, max(light, _LIGHTEST[bits]))
+        terms, radii = [], [arb(0)] * len(weights)
+        if len(places):
+            heavy, product = nodes[places], [reduce(mul, factors)] if factors else []
+            terms = [reduce(mul, product, weight.at(heavy, bits)) for weight in weights]
+            radii = [arb(total(np.broadcast_to(own.radius, len(places)))) / 2**bits for own in terms]
+        if (due := (radii[0] + (skipped if light < _LIGHTEST[bits] else 0)) * peaks[0]) > most:
             raise OverflowError("short discs are too wide here")
         for k, weight in enumerate(weights):
-            self._errors[k] += (skipped + radii[k]) * arb(2) ** weight.exponent
+            self._errors[k] += (skipped + radii[k]) * peaks[k]
             if terms:
                 self._rows[k] += Rows.of(slab.starts, slab.length, places, terms[k], weight.exponent)
-        return radius
+        return due
