@@ -183,7 +183,9 @@ def polynomial(coefficients: Discs, places: Integers) -> Discs:
         parts.append(value)
     # Each step errs by its coefficient's radius, and by sqrt(2) for each half of its product. Short places
     # are rounded too, which adds 1.
-    return Discs(*parts, bits, len(coefficients.real) * (coefficients.radius + FLOORS + len(halves)))
+    return Discs(
+        parts[0], parts[1], bits, len(coefficients.real) * (coefficients.radius + FLOORS + len(halves))
+    )
 
 
 @dataclass(frozen=True)
@@ -200,13 +202,15 @@ class Powers:
         """For each k below ``stop``."""
         digits = range(0, stop.bit_length(), _DIGIT_BITS)
         seeds = [(rate * 2**digit).exp() for digit in digits for rate in rates]
-        ratio = Discs.of(seeds, (1, len(digits), len(rates)))
-        tables = Discs(np.full_like(ratio.real, 1 << LONG), np.zeros_like(ratio.real), LONG, 0)
+        tables = Discs.of(seeds, (1, len(digits), len(rates)))
         for _ in range(_DIGIT_BITS):
-            more, ratio = tables * ratio, ratio * ratio
+            more = tables * tables[-1]
             real, imag = np.concatenate((tables.real, more.real)), np.concatenate((tables.imag, more.imag))
             tables = Discs(real, imag, LONG, more.radius)  # which is the wider of the two
-        return cls(tables)
+        # These are the powers from 1 to 64. The last makes way for the power 0.
+        real, imag = np.roll(real, 1, 0), np.roll(imag, 1, 0)
+        real[0], imag[0] = 1 << LONG, 0
+        return cls(replace(tables, real=real, imag=imag))
 
     def only(self, places: Integers, bits: int) -> "Powers":
         """Those of some of the rates, with these bits."""

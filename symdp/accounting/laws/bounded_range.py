@@ -53,6 +53,7 @@ class RangeEnvelope(ClosedForm):
     """The loss has a density proportional to e^(x/2) on [-width, width]. Our own observation."""
 
     width: Fraction
+    elementary = True
 
     @property
     def symmetric(self) -> bool:

@@ -94,7 +94,7 @@ def propose(composition: Composition, need: Need) -> Proposal[TwoSided] | None:
     steps = glued_steps(composition, need.add)
     if not steps or need.high > _MOST_EPSILON:
         return None
-    if composition.discrete:
+    if composition.discrete or need.low < 0:
         nats = max(-need.goal, 0) + MARGIN
         if atom_counts(composition.discrete, nats)[0] > _MOST_ATOMS:
             return None

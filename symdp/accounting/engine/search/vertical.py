@@ -272,10 +272,8 @@ def priced(
         quicker, head = _with_far_nodes(composition, line, nodes, length)
         if quicker < seconds:
             own: Any = recipe
-            seconds, recipe = (
-                quicker,
-                replace(own, head=head) if own is line else replace(own, line=replace(own.line, head=head)),
-            )
+            change: Any = {"head": head} if own is line else {"line": replace(own.line, head=head)}
+            seconds, recipe = quicker, replace(own, **change)
     return Proposal(seconds + more, recipe, seconds + more < costs.SHORT_LINE * least)
 
 
