@@ -63,7 +63,7 @@ def units(bound: arb, bits: int) -> int:
     """A whole number of 2^-bits that is not below the bound."""
     if not bound < 1:
         raise OverflowError("an error is as large as the unit disc")
-    return int((bound.upper() * 2**bits).upper().ceil().fmpz())
+    return int((bound.upper() * 2**bits).ceil().fmpz())
 
 
 def exponent_above(bound: arb) -> int:
@@ -220,12 +220,13 @@ class Powers:
         """A row for each of the exponents, times the row ``first``. Neighbours share their leading digits."""
         tables = self.tables
         if digit == tables.real.shape[1]:
-            if exponents.any():
-                raise ValueError("an exponent is outside the tables")
-            return tables[:1, 0] if first is None else first[None]
+            raise ValueError("an exponent is outside the tables")
         leading, places = np.unique(exponents >> _DIGIT_BITS, return_inverse=True)
         digits = exponents & ((1 << _DIGIT_BITS) - 1)
-        if first is None and not leading.any():
+        if leading.any():
+            rows = self.rows(leading, first, digit + 1)[places]
+        elif first is None:
             return tables[digits, digit]
-        rows = self.rows(leading, first, digit + 1)[places]
+        else:
+            rows = first[None][places]
         return rows * tables[digits, digit] if digits.any() else rows

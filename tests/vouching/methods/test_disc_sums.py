@@ -53,6 +53,11 @@ def test_limbs_are_the_nearest_whole_numbers():
             assert all(abs(row).max() <= 2 ** (width - 1) for row in rows[1:])
 
 
+def test_a_shift_rounds_each_part_down():
+    shifted = [disc_sums._shifted(np.array([[5 - 3j]]), bits).tolist() for bits in (-1, 0, 1, 2)]
+    assert shifted == [[2, -2], [5, -3], [10, -6], [20, -12]]
+
+
 @both_bits
 @pytest.mark.parametrize("count", [1, 63, 64])
 def test_equal_terms_come_near_the_radius_and_the_limit_of_a_float(bits, count, loads):
@@ -131,6 +136,19 @@ def test_a_sum_may_have_no_term_or_the_most_that_cancel():
             rows_of([(weight, acb(0), 1), (-weight, acb(0), 1)], 9, 4)
 
 
+def test_too_many_terms_of_the_lightest_depth_are_refused(monkeypatch):
+    monkeypatch.setattr(disc_sums, "_LIGHTEST", 3)
+    groups = [(acb(1e-3), acb(0, 1), 8)]
+    assert discs_hold(rows_of(groups, 64, 64).at(np.array([63]), LONG), sums(groups, [63], 64))
+    with pytest.raises(OverflowError):
+        rows_of([(acb(1e-3), acb(0, 1), 9)], 64, 64)
+
+
+def test_a_row_may_end_past_the_stop():
+    groups = [(acb(0.5), acb(0, 1), 1)]
+    assert discs_hold(rows_of(groups, 4096, 128).at(np.array([4095]), LONG), sums(groups, [4095], 128))
+
+
 def fourier(parts, turn):
     """Each part is the starts of its rows, their length, the places in them, the discs and the exponent."""
     return sum(
@@ -178,6 +196,7 @@ def test_the_fullest_row_is_summed_exactly_and_pays_for_its_phases(loads):
     )
     found, truth = FourierRows(Rows.of(*part))(turn), fourier([part], turn)
     assert found.contains(truth) and abs(found.real.mid() - truth.real) > found.real.rad() / 8
+    assert found.real.rad() > LONGEST_ROW * 2.0**-47
     with pytest.raises(ValueError, match="at most 512"):
         Rows.of(starts, LONGEST_ROW + 1, *part[2:])
 

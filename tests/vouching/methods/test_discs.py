@@ -137,7 +137,10 @@ def test_powers_hold_numbers_just_outside_their_midpoints(bits, count):
     assert count == 1 or power.radius[0] < radius
 
 
-def test_the_widest_disc_has_a_bucket():
+def test_the_top_of_each_bucket_and_the_widest_disc_have_their_sizes():
+    tops = np.array([math.isqrt((k << 49) - 1) for k in range(1, 2049)])
+    sizes = Discs(tops, 0 * tops, SHORT, 0).size_of_power(2)
+    assert (sizes * ONE >= tops * tops).all()
     widest = Discs(np.array([ONE + ONE // 4]), np.array([0]), SHORT, 0)
     assert widest.size_of_power(2).tolist() == [ONE]
 

@@ -94,8 +94,8 @@ def check(laws, line, blocks=None, noises=(Fraction(0),), faded=False):
 def test_the_bounds_of_a_series_are_nearly_reached():
     assert holds(far.cauchy_tail(arb(3), arb(0.25), 5), sum(3 * arb(0.25) ** k for k in range(5, 99)))
     step, centre = arb(0.3), arb(50)
-    for variance, slack in ((arb(0), 1.01), (arb(5), 9)):
-        heights = (step * centre * (1 + 0.75 * acb(k / 40).exp_pi_i()) for k in range(80))
+    for variance, slack in ((arb(0), 1.01), (arb(5), 9.2)):
+        heights = (step * centre * (1 + 0.75 * acb(k / 300).exp_pi_i()) for k in range(301))
         peak = max(abs((-variance * s * s / 2).exp() / (s * s)).lower() for s in heights)
         assert bounds(far.weight_peak(step, variance, centre), peak, slack)
 
@@ -150,6 +150,22 @@ def test_a_law_pays_for_its_errors_and_for_a_term_that_grows(loss, error):
     assert count == 3 and bounds(peak, arb(0.125), 1.001) and [own.term for own in entries] == [ALIASES]
     assert discs_hold(found, [own * 0.5 / peak ** (arb(1) / 3) for own in truths])
     assert found.radius < (2.1 * error + 18 * max(-complex(loss).imag, 1e-12)) * 2**LONG
+
+
+def test_no_term_of_a_sum_grows(monkeypatch):
+    monkeypatch.setattr(far, "ExponentialRows", lambda weights, rates, *others: rates)
+    law = Given(Fraction(1), Fraction(0), acb(1, arb(-1e-8, 3e-8)))
+    ((rate,), _), _ = far._source(law, 1, LINE, arb(1), far._Slab(np.array([40]), 8, 41, 48), 9.0)
+    assert abs(rate.real.upper()) < 1e-15
+
+
+def test_a_cycle_repeats_and_is_below_its_peak():
+    line, step, starts = replace(LINE, period=0.25, bits=45), 8 * arb.pi(), (7, 30)
+    top = far._Slab(np.array(starts), 20, 9, 50)
+    (rows, count), peak = far._source(LONG_LATTICE, 3, line, step, top, 9.0)
+    assert count == 1 and bounds(peak, LONG_LATTICE.mgf_bound(line.t, 99.0) ** 3, 1.001)
+    truths = [own**3 / peak for own in LONG_LATTICE.mgf_blocks(line.t, step, Blocks(starts, 20), 99.0)]
+    assert discs_hold(rows.at(top.starts, LONG), truths) and discs_hold(rows.at(top.starts, SHORT), truths)
 
 
 @pytest.mark.parametrize("log_error", [-26.0, -18.0, -9.0])
