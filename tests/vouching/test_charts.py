@@ -7,7 +7,7 @@ import mpmath
 import pytest
 from flint import arb
 
-from symdp import ApproxDP, Gaussian, compose
+from symdp import ApproxDP, Gaussian, compose, delta
 from symdp.accounting.engine.chart import Chart
 from symdp.accounting.engine.solve import Direction
 from symdp.accounting.laws.dots import chance_above, connected
@@ -45,6 +45,15 @@ def test_points_that_a_chart_misses_get_curves_of_their_own(poor, monkeypatch):
     monkeypatch.setattr(Direction, "curve", lambda *_: (lambda _: poor, False))
     chart = Chart(LEAKY, False, -40)
     assert chart.look(Fraction(1)).is_finite() and holds(chart.deltas(POINTS, chart.blur), 1e-5)
+
+
+def test_a_band_that_is_cut_has_a_curve_for_each_part(monkeypatch):
+    monkeypatch.setattr(Chart, "_cuts", lambda _, band: [(band.low + band.high) / 2])
+    chart = Chart(composition_of(Gaussian(2, "0.5").repeat(4)).laws, False, -40)
+    for share in (0, Fraction(1, 5), Fraction(1, 2), Fraction(7, 10)):
+        low, high = ends(chart.look(x := share * chart.ends[1]))
+        known = delta(Gaussian(2, "0.5").repeat(4), x, digits=20, direction="remove")
+        assert low <= known.upper and known.lower <= high < low * (1 + 1e-4)
 
 
 def test_no_value_depends_on_what_was_asked_before():

@@ -1,10 +1,11 @@
 """One direction of a privacy curve to about six digits, from 0 far into its tail, for all who ask about it.
 
-Two curves serve most points: one for the head and one for the tail. What they are built for depends on
+Two curves usually serve all points: one for the head and one for the tail. What they are built for depends on
 nothing but the chart, so no answer depends on what was asked before.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 
@@ -12,7 +13,8 @@ from flint import arb
 
 from symdp.accounting.engine import many
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.search import tilts
+from symdp.accounting.engine.methods.smoothing import Smoothing
+from symdp.accounting.engine.search import planner, taper, tilts
 from symdp.accounting.engine.solve import Direction, Solver
 from symdp.accounting.laws.base import Law, as_ball
 from symdp.accounting.laws.dots import Dots
@@ -33,7 +35,13 @@ _BLUR_NATS = 4  # below the depth: an error of 2% of the least delta of interest
 _ROOM = Fraction(103, 100)  # of the tail, past the guess of where the depth is reached
 _LONE_DIGITS = 5  # of a point that neither curve serves; a curve usually gives two more than are asked
 _CROSSING, _BISECTIONS = Fraction(1, 10**4), 60  # the relative width of an epsilon, and the steps to it
+# A taper is quick if the ends of its range are within this ratio, seen from where the losses crowd.
+_RUNG_RATIO, _MOST_RUNGS = 8, 3  # more rungs would be narrower than the lattice of a drawn pair
+_TAPER_SECONDS = 1.0  # a rung's taper that is dearer is compared with the other methods
 _SLIVER = Fraction(101, 100)  # a tail that ends within this ratio of its start need not be searched
+
+
+_Curve = Callable[[Fraction], arb]
 
 
 class Chart:
@@ -43,7 +51,7 @@ class Chart:
         self._steps, self._add, self._depth = steps, add, depth
         self._side = Direction(Composition(steps), add, _LONE_DIGITS)
         self._dots = steps[0][0] if len(steps) == 1 and steps[0][1] == 1 else None
-        self._curves: list[Callable[[Fraction], arb]] = []
+        self._curves: list[list[tuple[Fraction, _Curve]]] = []
         self._solved: dict[tuple[int, tuple[Fraction, ...]], list[arb]] = {}
         self.blur = arb(depth - _BLUR_NATS).exp().mid()
         with precision(BITS):
@@ -67,10 +75,38 @@ class Chart:
             return (max(Fraction(self._side.prover.top()[1]), Fraction(0)),) * 2
         return self._bands[0].high, self._bands[1].high
 
+    def _cuts(self, band: Need) -> list[Fraction]:
+        """Where a band is cut, from the top down. A smoothing would miss the steep parts of a heavy tail."""
+        side, composition = self._side, self._side.composition
+        if self._add or composition.discrete:
+            return []
+        whole = planner.propose(composition, band, side.search.limit)
+        if not (whole and isinstance(whole.recipe, Smoothing)):
+            return []
+        if band.low:
+            return [(band.low + band.high) / 2]
+        crowd = 0.0 if (end := composition.greatest(True)) is None else float(end)
+        return [x for k in range(_MOST_RUNGS) if (x := band.high / _RUNG_RATIO ** (k + 1)) > crowd]
+
+    def _built(self, band: Need) -> list[tuple[Fraction, _Curve]]:
+        """The curves of a band from the top down, each with where it starts."""
+        side, cuts, curves = self._side, self._cuts(band), list[tuple[Fraction, _Curve]]()
+        need = band
+        for low in (*cuts, band.low):
+            need = replace(need, low=low)
+            own = taper.propose(side.composition, need, _TAPER_SECONDS) if cuts else None
+            if own and own.seconds < _TAPER_SECONDS:
+                side.search.adopt(own, need)
+            curves.append((low, curve := side.curve(need)[0]))
+            level = max(rough_log(curve(low).lower().max(arb(0))), need.level)
+            need = replace(need, high=low, level=level, goal=level - _NATS)
+        return curves
+
     def _by_curve(self, number: int, epsilon: Fraction) -> arb:
         while len(self._curves) <= number:
-            self._curves.append(self._side.curve(self._bands[len(self._curves)])[0])
-        value = self._curves[number](epsilon)
+            self._curves.append(self._built(self._bands[len(self._curves)]))
+        curves = self._curves[number]
+        value = next((curve for low, curve in curves if low <= epsilon), curves[-1][1])(epsilon)
         return value + self._escape if value.is_finite() else arb(0).union(arb(1))
 
     def look(self, epsilon: Fraction) -> arb:
