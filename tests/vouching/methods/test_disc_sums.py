@@ -66,7 +66,7 @@ def test_equal_terms_come_near_the_radius_and_the_limit_of_a_float(bits, count, 
     found, truths = rows_of(groups, 10**4, 64).at(np.array(starts), bits), sums(groups, starts, 64)
     assert found.bits == bits and discs_hold(found, truths)
     assert found.radius < 2 ** (bits - (21 if bits == SHORT else 42))
-    assert count != 63 or (reached(found, truths) > 0.4 and min(loads) > 0.2)
+    assert count != 63 or (reached(found, truths) > 0.4 and 0.2 < min(loads) <= max(loads) < 0.6)
 
 
 def test_light_terms_pay_for_the_product_of_their_second_limbs():
@@ -199,6 +199,17 @@ def test_the_fullest_row_is_summed_exactly_and_pays_for_its_phases(loads):
     assert found.real.rad() > LONGEST_ROW * 2.0**-47
     with pytest.raises(ValueError, match="at most 512"):
         Rows.of(starts, LONGEST_ROW + 1, *part[2:])
+
+
+def test_a_fourier_sum_holds_every_turn_of_a_ball():
+    part = (
+        np.array([4095]),
+        LONGEST_ROW,
+        np.arange(LONGEST_ROW),
+        Discs(*np.full((2, LONGEST_ROW), 7 * ONE // 8), SHORT, 0),
+        0,
+    )
+    assert FourierRows(Rows.of(*part))(arb(0, 1e-13)).contains(fourier([part], arb(1e-13)))
 
 
 def test_rows_far_below_the_largest_pay_for_their_floors():

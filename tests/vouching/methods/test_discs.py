@@ -61,6 +61,7 @@ def test_whole_numbers_are_summed_and_rounded_exactly():
         lambda: Discs.of([acb(0.5), acb(arb(0, 1e-4))]),
         lambda: Discs(0, 0, SHORT, ONE // 4 + 1),
         lambda: Discs(0, 0, LONG, np.array([0, 2**44 + 1])),
+        lambda: Discs(0, 0, LONG, np.array([2**44])) ** 2,
         lambda: Discs(0, 0, SHORT, 1) ** 2**30,
         lambda: Discs(0, 0, LONG, 1) ** 2**44,
     ],
@@ -155,6 +156,14 @@ def test_a_polynomial_holds_its_values(bits, terms, radius):
     truths = [sum(own * (arb(place) / 2**LONG) ** k for k, own in enumerate(true)) for place in places]
     found = discs.polynomial(coefficients, np.array(places))
     assert discs_hold(found, truths) and found.radius <= terms * (radius + 4)
+
+
+@pytest.mark.parametrize(("bits", "part"), [(SHORT, int(0.7071 * ONE)), (LONG, ONE - 2**20)])
+def test_a_polynomial_pays_for_steps_that_all_round_down_the_most(bits, part):
+    coefficients, places = np.array([0] * 19 + [part]), [2**LONG - k * ONE - 1 for k in (*range(40), 990)]
+    found = discs.polynomial(Discs(coefficients, coefficients, bits, 0), np.array(places))
+    truths = [acb(part, part) / 2**bits * (arb(place) / 2**LONG) ** 19 for place in places]
+    assert discs_hold(found, truths) and reached(found, truths) > 0.6
 
 
 @both_bits

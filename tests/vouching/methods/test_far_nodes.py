@@ -94,7 +94,7 @@ def check(laws, line, blocks=None, noises=(Fraction(0),), faded=False):
 def test_the_bounds_of_a_series_are_nearly_reached():
     assert holds(far.cauchy_tail(arb(3), arb(0.25), 5), sum(3 * arb(0.25) ** k for k in range(5, 99)))
     step, centre = arb(0.3), arb(50)
-    for variance, slack in ((arb(0), 1.01), (arb(5), 9.2)):
+    for variance, slack in ((arb(0), 1.01), (arb(50), 10.5)):
         heights = (step * centre * (1 + 0.75 * acb(k / 300).exp_pi_i()) for k in range(301))
         peak = max(abs((-variance * s * s / 2).exp() / (s * s)).lower() for s in heights)
         assert bounds(far.weight_peak(step, variance, centre), peak, slack)
