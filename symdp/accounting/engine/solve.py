@@ -59,7 +59,8 @@ class Direction:
         If that is ``likely`` to be enough, the first look is a rough one.
         """
         if self.beyond(epsilon):
-            return Bounds(*real_ends(self.escape), "exact")
+            least, most = real_ends(self.escape)
+            return Bounds(least, min(most, Fraction(1)), "exact")
         assert isinstance(epsilon, Fraction)
         if epsilon > FARTHEST:
             return replace(self.delta(FARTHEST, enough), lower=real_ends(self.escape)[0])

@@ -5,6 +5,7 @@ from fractions import Fraction
 import pytest
 from flint import arb
 
+import symdp
 from symdp.accounting.engine import many
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.solve import Bounds, Solver
@@ -68,6 +69,11 @@ def test_an_epsilon_that_is_enough_is_not_taken_for_a_lower_end(level, enough):
     found, exact = solver("both").epsilon(level, enough), solver("both").epsilon(level)
     assert true_delta(found.upper, "both") < ball(level) < true_delta(found.lower, "both")
     assert found.upper < max(enough, exact.upper) + 1e-7
+
+
+def test_a_rounded_mass_at_infinity_is_at_most_one():
+    found = symdp.delta(symdp.ApproxDP("0.001", "0.5").repeat(50_000), 1000)
+    assert 1 - Fraction(1, 10**14) < found.lower < found.upper == 1
 
 
 def test_far_out_only_the_least_mass_at_infinity_is_proved():

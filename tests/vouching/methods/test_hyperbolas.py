@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from flint import acb, arb
@@ -12,7 +13,7 @@ from flint import acb, arb
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import hyperbola
 from symdp.accounting.engine.methods.atoms import ROUNDED, Atoms
-from symdp.accounting.engine.methods.bent import EDGES, Bend
+from symdp.accounting.engine.methods.bent import EDGES, Bend, _Waves
 from symdp.accounting.engine.methods.sums import Sum
 from symdp.accounting.engine.methods.two_sided import TwoSided, both_sides
 from symdp.accounting.laws.finite import pair_law
@@ -73,6 +74,15 @@ def test_thresholds_in_equal_strides_and_with_changes_of_stride(add):
     for k in (*range(20), *range(20, 40, 4), *range(300, 100, -50), 7, 7, 7):
         epsilon = Fraction(k, 128)
         assert centred(curve(epsilon), sampled(RATE, MU, add)(ball(epsilon)), 1e-4)
+
+
+def test_an_interrupted_value_leaves_the_next_one_true():
+    curve = bend(-0.4).curve(Composition([(SubsampledNormal.of(RATE, MU), 1)]), False)
+    curve(Fraction(1, 8))
+    stopped = mock.patch.object(_Waves, "_exponentials", side_effect=KeyboardInterrupt)
+    with stopped, pytest.raises(KeyboardInterrupt):
+        curve(Fraction(2, 8))
+    assert centred(curve(Fraction(3, 8)), sampled(RATE, MU, False)(arb(3) / 8), 1e-4)
 
 
 @both_directions

@@ -102,10 +102,11 @@ class _Waves:
             known = self._terms[:count]
             self._ratios += self._exponentials(stride, len(self._ratios), len(known))
             terms = list(map(mul, known, self._ratios))
-        self._x, self._stride, self._strides = x, stride, self._strides + 1 if terms else 0
         done = len(terms)
-        self._terms = terms + list(map(mul, self._weights[done:count], self._exponentials(x, done, count)))
-        return sum(self._terms, acb(0))
+        terms += map(mul, self._weights[done:count], self._exponentials(x, done, count))
+        # A curve may be kept after Ctrl-C, so the terms change only together with their x.
+        self._x, self._terms, self._stride, self._strides = x, terms, stride, self._strides + 1 if done else 0
+        return sum(terms, acb(0))
 
 
 class BentCurve:
