@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import product
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from flint import acb, arb
@@ -399,3 +400,13 @@ def test_an_atom_that_may_be_inside_the_ends_of_a_shifted_curve_is_summed_with_t
 def test_a_loss_is_within_its_slip_of_its_place_on_the_grid(value):
     near, slip = atoms._rounded(value, 8)
     assert abs(float(value) - near / 8) <= float(slip) * (1 + 1e-12) <= 1 / 8
+
+
+def test_an_interrupted_laplace_sum_loses_no_term():
+    curve = laplace_sum.LaplaceSum([(Fraction(1), 1)], 1, 80.0)
+    with (
+        mock.patch.object(laplace_sum, "_invert", side_effect=KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        curve(arb(0))
+    assert abs(curve(arb(0)) + arb(-0.5).expm1()) < 1e-12

@@ -88,7 +88,7 @@ class LaplaceSum:
             terms, kept = merged, kept * own_kept
         self._top = ball(sum((s * count for s, count in steps), Fraction(0)))
         self._factorials = [arb.fac_ui(m) for m in range(degree + 1)]
-        self._waiting = [(ball(shift), terms[shift]) for shift in sorted(terms)]
+        self._falling = [(ball(shift), terms[shift]) for shift in sorted(terms, reverse=True)]
         self._terms: list[tuple[arb, arb, arb, arb_poly]] = []
         self.errors = (
             DROPPED(arb(1), _mass_up_to(steps, degree)),
@@ -96,9 +96,10 @@ class LaplaceSum:
         )
 
     def __call__(self, epsilon: arb) -> arb:
-        # Only terms above epsilon count, so only those are ever inverted.
-        while self._waiting and not self._waiting[-1][0] <= epsilon:
-            shift, polynomial = self._waiting.pop()
+        # Only terms above epsilon count, so only those are ever inverted. Ctrl-C must not lose one.
+        for shift, polynomial in islice(self._falling, len(self._terms), None):
+            if shift <= epsilon:
+                break
             self._terms.append((shift, *_invert(polynomial.coeffs(), self._factorials)))
         total = arb(0)
         for shift, even, odd, rest in self._terms:
