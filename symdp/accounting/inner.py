@@ -36,8 +36,8 @@ _BALANCE_NATS = 200  # it is sought this far below its greatest value: a step wi
 _FAR_BELOW = 1e-3  # of the delta that is sought: a smaller one need not be found
 _DEEPEST = Fraction(1, 10**100)  # of such a pair, however small the plan's own mass at infinity is
 DENSITY = 100  # each corner of such a pair costs a point of the curve
-# The relative steps of the differences of delta. Which gives the best slopes depends on its errors.
-_STEPS = Fraction(1, 10**3), Fraction(1, 10**4), Fraction(1, 10**5)
+# The relative steps of the differences of delta. Which gives the best slopes depends on its errors and its bend.
+_STEPS = Fraction(1, 10**3), Fraction(1, 10**4), Fraction(1, 10**5), Fraction(1, 2)
 _FINE_DIGITS = 12  # of delta, where a lower end may come close to the guarantee; its slopes keep about 5
 _TEST_BLUR = Fraction(1, 10**5)  # of the delta that tests are aimed at: an error that costs them nothing
 _APART_DIGITS = 2  # of the aim of an attained pair that cannot meet the guarantee; its search adds eight

@@ -12,7 +12,7 @@ from symdp.accounting.engine.chart import Chart
 from symdp.accounting.engine.solve import Direction
 from symdp.accounting.laws.dots import chance_above, connected
 from symdp.accounting.sides import composition_of
-from symdp.numeric.balls import ends
+from symdp.numeric.balls import ends, precision
 
 from .law_truths import delta_of, pair_of
 
@@ -54,6 +54,24 @@ def test_a_band_that_is_cut_has_a_curve_for_each_part(monkeypatch):
         low, high = ends(chart.look(x := share * chart.ends[1]))
         known = delta(Gaussian(2, "0.5").repeat(4), x, digits=20, direction="remove")
         assert low <= known.upper and known.lower <= high < low * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("noise", ["1", "0.07"])
+def test_coupling_the_steps_bounds_the_distance(noise):
+    plan = Gaussian(noise, "0.1").repeat(3)
+    with precision(100):
+        low, high = ends(Chart(composition_of(plan).laws, False, -40)._distance_bound())
+    known = delta(plan, 0, digits=8)
+    assert known.lower <= high and (low < known.upper * 1.000001) == (noise != "1")
+    assert not Chart(LEAKY, False, -40)._distance_bound().is_finite()
+
+
+def test_a_chart_is_level_where_one_sampled_step_gives_the_record_away(monkeypatch):
+    monkeypatch.setattr(Chart, "_cuts", lambda _, band: [Fraction(1)])
+    chart = Chart(composition_of(Gaussian("0.07", "0.1").repeat(3)).laws, False, -40)
+    (value,) = chart.deltas([Fraction(0)], chart.blur)
+    assert chart._level_until == 1 and float(value.upper()) == pytest.approx(1 - 0.9**3, rel=1e-6)
+    assert ends(value)[1] >= delta(Gaussian("0.07", "0.1").repeat(3), 0, digits=12).lower
 
 
 def test_no_value_depends_on_what_was_asked_before():

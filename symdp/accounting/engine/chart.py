@@ -4,6 +4,7 @@ Two curves usually serve all points: one for the head and one for the tail. What
 nothing but the chart, so no answer depends on what was asked before.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -16,12 +17,13 @@ from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.smoothing import Smoothing
 from symdp.accounting.engine.search import planner, taper, tilts
 from symdp.accounting.engine.solve import Direction, Solver
-from symdp.accounting.laws.base import Law, as_ball
+from symdp.accounting.laws.base import ClosedForm, Law, as_ball
 from symdp.accounting.laws.dots import Dots
 from symdp.accounting.laws.offers import Need
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.exact import Extended
+from symdp.numeric.ledger import recording
 from symdp.numeric.turns import cached_property
 
 BITS = 256
@@ -35,8 +37,13 @@ _BLUR_NATS = 4  # below the depth: an error of 2% of the least delta of interest
 _ROOM = Fraction(103, 100)  # of the tail, past the guess of where the depth is reached
 _LONE_DIGITS = 5  # of a point that neither curve serves; a curve usually gives two more than are asked
 _CROSSING, _BISECTIONS = Fraction(1, 10**4), 60  # the relative width of an epsilon, and the steps to it
-# A taper is quick if the ends of its range are within this ratio, seen from where the losses crowd.
-_RUNG_RATIO, _MOST_RUNGS = 8, 3  # more rungs would be narrower than the lattice of a drawn pair
+# The head is cut at its end over these. A taper is quick if the ends of its range are within a ratio of 8,
+# seen from where the losses crowd, and delta does not fall far. A drawn pair has few corners below the last.
+_RUNGS = 2, 8, 64, 512
+# Below the last rung, delta may be taken as level within this share. That moves so little mass by so short a
+# way, 1/512 of the head, that epsilon grows by about the tolerance.
+_LEVEL = 1e-3
+_PATIENCE = 0.5  # modelled seconds for a curve that gives a lone point more than three digits
 _TAPER_SECONDS = 1.0  # a rung's taper that is dearer is compared with the other methods
 _SLIVER = Fraction(101, 100)  # a tail that ends within this ratio of its start need not be searched
 
@@ -53,6 +60,7 @@ class Chart:
         self._dots = steps[0][0] if len(steps) == 1 and steps[0][1] == 1 else None
         self._curves: list[list[tuple[Fraction, _Curve]]] = []
         self._solved: dict[tuple[int, tuple[Fraction, ...]], list[arb]] = {}
+        self._level_until = Fraction(0)
         self.blur = arb(depth - _BLUR_NATS).exp().mid()
         with precision(BITS):
             self._escape = as_ball(self._side.escape)
@@ -64,9 +72,9 @@ class Chart:
         depth = min(self._depth, head - _NATS)
         far = Fraction(min(_ROOM * side.guess(depth)[1], side.prover.top()[1]))
         middle, goal = min(side.guess(head)[0], far), depth - _BLUR_NATS
-        return Need(self._add, zero, middle, head, head - _NATS), Need(
-            self._add, middle, far, goal + _NATS, goal
-        )
+        # At hundreds of points, nodes in whole numbers cost more to sum than they save.
+        first = Need(self._add, zero, middle, head, head - _NATS, in_balls=True)
+        return first, replace(first, low=middle, high=far, level=goal + _NATS, goal=goal)
 
     @cached_property
     def ends(self) -> tuple[Fraction, Fraction]:
@@ -86,7 +94,16 @@ class Chart:
         if band.low:
             return [(band.low + band.high) / 2]
         crowd = 0.0 if (end := composition.greatest(True)) is None else float(end)
-        return [x for k in range(_MOST_RUNGS) if (x := band.high / _RUNG_RATIO ** (k + 1)) > crowd]
+        return [x for ratio in _RUNGS if (x := band.high / ratio) > crowd]
+
+    def _distance_bound(self) -> arb:
+        """A bound on delta(0), and so on every delta: couple each step's two outputs so that they seldom
+        differ. It is nearly tight if one step in which they do gives the record away."""
+        laws = [(law, n) for law, n in self._steps if isinstance(law, ClosedForm) and not any(law.escape)]
+        if len(laws) < len(self._steps):
+            return arb.pos_inf()
+        with recording():
+            return 1 - math.prod(((1 - law.curve(arb(0), False)) ** n for law, n in laws), start=arb(1))
 
     def _built(self, band: Need) -> list[tuple[Fraction, _Curve]]:
         """The curves of a band from the top down, each with where it starts."""
@@ -98,7 +115,15 @@ class Chart:
             if own and own.seconds < _TAPER_SECONDS:
                 side.search.adopt(own, need)
             curves.append((low, curve := side.curve(need)[0]))
-            level = max(rough_log(curve(low).lower().max(arb(0))), need.level)
+            least = curve(low).lower().max(arb(0))
+            if low in cuts and not band.low:
+                most = self._distance_bound()
+                if most <= least * (
+                    1 + (_LEVEL if low == cuts[-1] and side.composition.symmetric else _TOLERANCE)
+                ):
+                    self._level_until = low
+                    return [*curves, (band.low, lambda _: least.union(most))]  # noqa: B023
+            level = max(rough_log(least), need.level)
             need = replace(need, high=low, level=level, goal=level - _NATS)
         return curves
 
@@ -127,13 +152,13 @@ class Chart:
     def deltas(self, epsilons: Sequence[Fraction], blur: arb) -> list[arb]:
         """Balls around delta that are within the tolerance, or else within ``blur``, if that can be had."""
         found = {x: self.look(x) for x in epsilons}
-        if missed := [x for x, value in found.items() if not _narrow(value, blur)]:
+        if missed := [x for x, value in found.items() if x >= self._level_until and not _narrow(value, blur)]:
             found.update(zip(missed, self.solved(missed, _LONE_DIGITS), strict=True))
         return [found[x] for x in epsilons]
 
     def solver(self, digits: int) -> Solver:
         """A solver that shares no work."""
-        return Solver(Composition(self._steps), "add" if self._add else "remove", digits)
+        return Solver(Composition(self._steps), "add" if self._add else "remove", digits, patience=_PATIENCE)
 
     def solved(self, epsilons: Sequence[Fraction], digits: int) -> list[arb]:
         """Balls around delta with these digits, from curves of their own."""

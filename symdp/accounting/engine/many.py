@@ -65,7 +65,9 @@ def _one_direction(side: Direction, enough: dict[Fraction, Extended]) -> Iterato
     @cache
     def priced(low: Fraction, high: Fraction) -> float:
         least, nats = min(level(high), 0), ROUGH_NATS if enough[low] else side.nats
-        proposal = planner.propose(side.composition, Need(side.add, low, high, least, least - nats))
+        proposal = planner.propose(
+            side.composition, Need(side.add, low, high, least, least - nats, in_balls=True)
+        )
         return proposal.seconds if proposal else math.inf
 
     def price(group: list[Fraction]) -> float:
@@ -98,7 +100,9 @@ def _together(
     """Yield the points that one curve settles, and return the others."""
     nats = ROUGH_NATS if enough[group[0]] else side.nats
     for _ in range(_TRIES):
-        final = side.search.meet(Need(side.add, group[0], group[-1], level, level - nats))
+        final = side.search.meet(
+            Need(side.add, group[0], group[-1], level, level - nats, in_balls=len(group) > _MANY)
+        )
         bounds = {x: _by_latest_curve(side, x) for x in group}
         middle = group[len(group) // 2]
         if final and not side.search.settled(side.delta(middle, enough[middle]), enough[middle]):
