@@ -36,8 +36,8 @@ _BALANCE_NATS = 200  # it is sought this far below its greatest value: a step wi
 _FAR_BELOW = 1e-3  # of the delta that is sought: a smaller one need not be found
 _DEEPEST = Fraction(1, 10**100)  # of such a pair, however small the plan's own mass at infinity is
 DENSITY = 100  # each corner of such a pair costs a point of the curve
-# The relative steps of the differences of delta. Which gives the best slopes depends on its errors and its bend.
-_STEPS = Fraction(1, 10**3), Fraction(1, 10**4), Fraction(1, 10**5), Fraction(1, 2)
+# The relative steps of the differences of delta. Which gives the best slopes depends on its errors.
+_STEPS = Fraction(1, 10**3), Fraction(1, 10**4), Fraction(1, 10**5)
 _FINE_DIGITS = 12  # of delta, where a lower end may come close to the guarantee; its slopes keep about 5
 _TEST_BLUR = Fraction(1, 10**5)  # of the delta that tests are aimed at: an error that costs them nothing
 _APART_DIGITS = 2  # of the aim of an attained pair that cannot meet the guarantee; its search adds eight
@@ -215,7 +215,9 @@ def best_tests(
     and shrinks 1 - p in proportion to 1 - q. Tests whose delta is below the ``level`` may be far from the
     best. Without a level, all get curves of their own.
     """
-    rows = [[x * (1 + side * step) for side in (-1, 1) for step in steps] + [x] for x in epsilons]
+    # Where a chart is nearly level, only a long chord shows how small q is.
+    back = steps if level is None else [*steps, Fraction(1, 2)]
+    rows = [[*(x * (1 - step) for step in back), *(x * (1 + step) for step in steps), x] for x in epsilons]
     points, tests = list(chain(*rows)), []
     with precision(BITS):
         found = iter(
@@ -226,8 +228,8 @@ def best_tests(
         for row in rows:
             *others, (here, delta) = [(ball(x).exp(), next(found)) for x in row]
             slopes = [(delta.lower() - other.upper()) / (gain - here) for gain, other in others]
-            high = min(slope.upper() for slope in slopes[: len(steps)])
-            low = max(arb(0), *(slope.lower() for slope in slopes[len(steps) :]))
+            high = min(slope.upper() for slope in slopes[: len(back)])
+            low = max(arb(0), *(slope.lower() for slope in slopes[len(back) :]))
             p, share = delta.lower() + here * low, (high - low) / (1 - low)
             own, other = ends(p + (1 - p) * share)[0], ends(high)[1]
             tests.append((Fraction(own), Fraction(other)) if 0 <= other < min(own, 1) else NO_TEST)
