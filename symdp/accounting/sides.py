@@ -39,7 +39,7 @@ _RANKING_DEPTHS = (30, 300, 3000)  # powers of ten below the guarantee; the cost
 _APART_DIGITS = 12  # of a lower end that stays apart from the guarantee, however many digits it has
 _GAP_SHARE = Fraction(1, 100)  # of its distance from the guarantee, that a lower end may fall short by
 _ROUGH = Fraction(1, 10**4)  # of a value that is far from the guarantee; a first look usually gives this
-_CLOSE = Fraction(1, 10**6)  # a lower end this near the guarantee leaves nothing worth waiting for
+_CLOSE = Fraction(1, 10**7)  # a lower end this near the guarantee leaves another direction nothing to gain
 _PATIENCE = 0.5  # modelled seconds for the last digits of a lower end, which the user did not ask for
 _NEARLY = Fraction(9, 10)  # of its guarantee: a group that attains this much need not try one record
 _DOUBT = Fraction(1, 1000)  # of a guess at the Renyi route, which is usually right to seven digits
@@ -278,10 +278,9 @@ def _beside(guarantee: Extended, meet: bool) -> Slack:
     """The slack of a lower end. It shrinks with the gap, so ends that can ``meet`` still do."""
 
     def slack(lower: Extended, upper: Extended) -> Extended:
-        if not meet and guarantee <= lower * (1 + _CLOSE):
+        if upper == math.inf and not meet and guarantee <= lower * (1 + _CLOSE):
             return math.inf
-        share = min((guarantee - upper) * _GAP_SHARE, lower * _ROUGH) if upper < guarantee else 0
-        return share if meet else max(share, lower * _CLOSE / 2)
+        return min((guarantee - upper) * _GAP_SHARE, lower * _ROUGH) if upper < guarantee else 0
 
     return slack
 

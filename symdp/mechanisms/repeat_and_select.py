@@ -26,7 +26,6 @@ from symdp.numeric.turns import cached_property
 
 LEAST_MEAN, GREATEST_MEAN = 1 + Fraction(1, 10**9), Fraction(10**12)
 _GUARD_BITS = 400  # half of the bits go into the odds, which may be as small as 1e-29
-_MOST_DIGITS = 8  # of the inner plan's guarantee: the shift that is added to it may have no more
 _LEAST_SHIFT = 1e-6  # a smaller one does not move the best order, and takes long to find
 _TILTS = 2.0 ** (np.arange(-16, 64) / 4)  # among which a Renyi bound looks for its best order
 
@@ -90,7 +89,7 @@ class RepeatAndSelect(AroundPlan):
 
         Up to the shift that holds with the inner delta(0), since some run must differ for the best to differ.
         """
-        inner, shift, digits = self._selection.inner, self._selection.shift(add), min(digits, _MOST_DIGITS)
+        inner, shift = self._selection.inner, self._selection.shift(add)
         if quantity == "delta":
             return min(
                 self.mean * inner.proved("delta", max(given - shift, Fraction(0)), add, digits), Fraction(1)
