@@ -155,7 +155,7 @@ def test_ctrl_c_stops_long_work_cleanly():
         "import signal, symdp.cli.main as m, symdp.accounting.engine.methods.vertical as v;"
         "row = v.transform_row;"
         "signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "v.transform_row = lambda loss, line: (line.bits > 3000 and print(flush=True), row(loss, line))[1];"
+        "v.transform_row = lambda *own: (own[1].bits > 3000 and print(flush=True), row(*own))[1];"
         "m.main()"
     )
     process = python(code, "epsilon", *SGD, "--delta", "1e-5", "--digits", 1000)
