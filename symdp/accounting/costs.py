@@ -43,6 +43,7 @@ _PIECE_BOUNDS = 0.015  # the same for one piece
 _CYCLE, _CYCLE_NODE = 0.008, 3e-6  # the masses of a long lattice, and one node of their Fourier transform
 
 # Seconds for the far nodes of a line, in arrays of whole numbers.
+_FAR_START = 0.025  # the first use of the tables and of the products of matrices, and a dozen evaluations
 _FAR_SLAB = 0.7e-3  # NumPy's overhead on one slab, for each law
 _FAR_NODE = 70e-9  # a node's smooth factor, and its share of all the evaluations
 _FAR_PRODUCT = 6e-9  # a product of two discs
@@ -149,7 +150,11 @@ def vertical_sum(nodes: float, counts: list[int], bits: float) -> float:
 
 def far_nodes(nodes: float, slabs: float, length: int, laws: list[tuple[float, int]]) -> float:
     """These nodes in whole numbers, in rows of this ``length``. Each law has its outputs and its count."""
-    seconds = slabs * _FAR_SLAB * (2 + len(laws)) + nodes * (_FAR_NODE + _FAR_BLOCK / length)
+    seconds = (
+        bool(slabs) * _FAR_START
+        + slabs * _FAR_SLAB * (2 + len(laws))
+        + nodes * (_FAR_NODE + _FAR_BLOCK / length)
+    )
     for outputs, count in laws:
         if outputs * max(length, _FAR_TABLE) * _FAR_ENTRY_BYTES > _MOST_BYTES:
             return math.inf

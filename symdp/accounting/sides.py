@@ -87,6 +87,11 @@ class Query:
         """Whether this lower end will do, whatever the upper one is."""
         return lower == math.inf or (self.slack is not None and self.slack(lower, math.inf) == math.inf)
 
+    def beside(self, lower: Extended) -> Extended:
+        """Up to where another answer would add nothing to this lower end, given the slack."""
+        spare = self.slack(lower, lower) if self.slack and 0 < lower < math.inf else 0
+        return lower + (spare if spare < math.inf else 0)
+
     def if_above(self, least: Extended) -> "Query":
         """The same, for an answer that is of use only if it exceeds ``least``."""
         return replace(self._unless(lambda _, upper: upper <= least), enough=max(self.enough, least))
@@ -182,7 +187,10 @@ def proved(plan: Plan, query: Query, pair: Bounds | None = None, renyi: Bounds |
     found = [pair] if pair else []
     converted = {step for step in bounds if step.converted}
     pools = [] if pair else [converted]
-    if (quick := {step for step, own in bounds.items() if own.quick}) != converted:
+    quick = {step for step, own in bounds.items() if own.quick}
+    # One step whose pair is attained at every point can only lose by a conversion.
+    lone = [(step.tight_alone, count) for step, count in steps if step in quick] == [(True, 1)]
+    if quick != converted and (converted or not lone):
         pools.append(quick)
     if isinstance(only := plan.alone, _Wrapper):
         found.append(_by_wrapper(only, query))
@@ -267,7 +275,7 @@ def _greatest(compositions: Iterable[Composition], query: Query, guarantee: Boun
         for composition in distinct:
             if query.sated_by(found.lower):
                 return found
-            least = max(floor, found.lower)
+            least = max(floor, query.beside(found.lower))
             found = larger(found, (query.if_above(least) if least else query).put_to(composition))
         if found.lower >= floor:
             break

@@ -195,10 +195,10 @@ def test_a_lower_end_is_narrowed_in_proportion_to_its_gap(monkeypatch):
     first, second = (query.slack for query in asked)
     assert first(F(2), F(3)) == F("2e-4") and second(F(2), F(3)) == math.inf
     near = F("9.9999999")
-    assert (first(near, math.inf), first(F(9), math.inf)) == (math.inf, F("4.5e-6"))
+    assert (first(near, math.inf), first(F(9), math.inf)) == (math.inf, 0)
     assert sides._beside(F(10), True)(near, math.inf) == 0
     for slack in (first, second):
-        assert (slack(F(9), F("9.999")), slack(F(9), F(11))) == (F("1e-5"), F("4.5e-6"))
+        assert (slack(F(9), F("9.999")), slack(F(9), F(11))) == (F("1e-5"), 0)
 
 
 def test_a_lower_end_at_the_guarantee_spares_the_other_choices(monkeypatch):
