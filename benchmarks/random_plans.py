@@ -1,6 +1,6 @@
 """Seeded random plans of every kind of mechanism, run through ``symdp.sweep`` and checked for consistency.
 
-python benchmarks/random_plans.py FOLDER [--plans 10000] [--first 0] [--limit 25] [--jobs 2]
+python benchmarks/random_plans.py FOLDER [--plans 10000] [--first 0] [--limit 15] [--jobs 2]
 
 FOLDER keeps a journal and an outcome for each plan, so the same command resumes. With a higher limit, it
 tries the stopped rows again. Empty it when the code has changed. Ctrl-C prints the figures so far.
@@ -35,8 +35,8 @@ from accounting_mixed import DIGITS, QUICK_UNITS, log_uniform, noise_kinds, unit
 import symdp
 from symdp.mechanisms.base import RELATIONS
 
-CHECK_DIGITS = 6  # of the rows that check the first: a second precision, and cheaper
-LIMIT_UNITS = 25  # for one row
+CHECK_DIGITS = 5  # of the rows that check the first: a second precision, and cheaper
+LIMIT_UNITS = 15  # for one row
 _MOST_ROWS = 6  # of one plan, and one to spare
 _UNIT_EVERY = 200  # plans; the unit is timed among them, under the same load
 STOPPED = "TimeoutError"

@@ -24,7 +24,10 @@ def to_decimal(value: Extended, digits: int, rounding: Rounding = "nearest") -> 
 
 def decimal_text(value: Extended, digits: int, rounding: Rounding = "nearest") -> str:
     """Text that ``Decimal`` reads back, such as ``2.38``, ``1e-5`` or ``inf``."""
-    number = to_decimal(value, digits, rounding)
+    return _written(to_decimal(value, digits, rounding), digits)
+
+
+def _written(number: Decimal, digits: int) -> str:
     if not number.is_finite():
         return str(float(number))
     return f"{number:f}" if number == 0 or -4 <= number.adjusted() < max(digits, 16) else f"{number:e}"
@@ -34,11 +37,15 @@ def exact_text(value: Extended) -> str:
     """Text that reads back as exactly ``value``: a decimal if there is one, else a fraction."""
     if not isinstance(value, Fraction):
         return str(value)
-    enough = value.numerator.bit_length() + value.denominator.bit_length()
-    number = to_decimal(value, enough)
-    if Fraction(number) != value:
-        return f"{Decimal(value.numerator)}/{Decimal(value.denominator)}"
-    return decimal_text(value, len("".join(map(str, number.as_tuple().digits)).rstrip("0")) or 1)
+    above, below = value.as_integer_ratio()
+    twos = (below & -below).bit_length() - 1
+    if below >> twos != 5 ** (fives := round(math.log(below >> twos, 5))):
+        return f"{Decimal(above)}/{Decimal(below)}"
+    # Turning a huge denominator into a Decimal would take seconds, where these powers take none.
+    context = decimal.Context(decimal.MAX_PREC, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+    scale = context.power(*((5, twos - fives) if twos > fives else (2, fives - twos)))
+    number = context.normalize(context.scaleb(context.multiply(above, scale), -max(twos, fives)))
+    return _written(number, len(number.as_tuple().digits))
 
 
 def to_float(value: Extended, rounding: Literal["down", "up"]) -> float:

@@ -93,6 +93,14 @@ def test_the_size_of_an_error_is_rounded_up(scale):
     assert 3 * scale <= bracket._size(arb(2, 1) * ball(scale)) < 4 * scale
 
 
+def test_a_minute_error_is_listed_with_few_digits():
+    line = vertical.Line(-400.0, 2.0, 400.0, 4000.0, 9, 30.0, 120)
+    proof = Prover(GAUSSIAN, False, 5).adopt(line)
+    radius = ends(proof(F(1)).rad())[1]
+    sizes = {term.name: term.size for term in proof.errors(F(1))}
+    assert radius / 2**301 < sizes[vertical.ALIASES.name] < radius / 2**299
+
+
 def test_a_curve_that_proves_nothing_still_names_its_method():
     assert seen(DeltaBracket(Prover(GAUSSIAN, False, 5), F(1)), Flat(0, 9)) == Bounds(0, 1, "flat")
 

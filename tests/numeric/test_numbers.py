@@ -91,3 +91,23 @@ def test_enclosures():
     assert not third.overlaps(Enclosure.between(F(1, 2), F(1), 9))
     with pytest.raises(ValueError, match="lower <= upper"):
         Enclosure.between(F(1), F(0), 9)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        ("0", "0"),
+        ("-1200", "-1200"),
+        ("3/8", "0.375"),
+        ("1/625", "0.0016"),
+        ("12e19", "1.2e+20"),
+        ("-1/30", "-1/30"),
+    ],
+)
+def test_exact_text_is_a_short_decimal_where_there_is_one(value, text):
+    assert digits.exact_text(F(value)) == text
+
+
+def test_exact_text_of_a_minute_number():
+    assert digits.exact_text(F(3, 10**100_000)) == "3e-100000"
+    assert F(Decimal(digits.exact_text(tiny := F(7, 2**20_000)))) == tiny

@@ -27,6 +27,7 @@ SMALLEST_DELTA = Fraction(1, 10**MAX_EXPONENT)
 _GUARD_BITS = 100  # beyond the digits, for the masses at infinity and the ends of the support
 _END_BITS = 24  # beyond the digits, for an end of the support as a fraction: short ones are quicker
 _LONG_FRACTION = 4000  # bits; a longer mass at infinity would make every sum and comparison of the ends slow
+_UNSEEN = 2.0**-300  # of a radius: a smaller error is listed as this, since its own digits could fill pages
 _ONE_STEP_BITS = 200  # more again, since one step's curve is a difference of near tails
 
 
@@ -95,9 +96,10 @@ class Proof:
 
     def errors(self, epsilon: Fraction) -> tuple[ErrorTerm, ...]:
         """The errors in the value at an epsilon that has been evaluated, without those of size 0."""
-        entries = totals([*self._known[epsilon][1], *self._built])
+        value, own = self._known[epsilon]
+        entries, least = totals([*own, *self._built]), value.rad() * _UNSEEN if value.is_finite() else arb(0)
         return tuple(
-            ErrorTerm(term.name, _size(bound), term.claim, term.on)
+            ErrorTerm(term.name, _size(least if bound < least else bound), term.claim, term.on)
             for term, bound in entries
             if not bound.is_zero()
         )
