@@ -229,3 +229,8 @@ def test_a_guess_at_the_renyi_route_saves_its_proof_and_is_never_the_answer(
     monkeypatch.setattr(sides, "converted_pair", lambda moments: Normal(F(1)))
     assert both(sides.proved(compose(ZCDP(1), ApproxDP(1, "1e-9")), EPSILON)) == expected
     assert asked.count(False) == proofs
+
+
+def test_a_renyi_route_in_closed_form_is_proved_at_once(monkeypatch):
+    monkeypatch.setattr(sides, "_renyi_route", lambda *_: lambda guess: between(1, 1 if guess else 30))
+    assert sides.proved(ZCDP(1).repeat(2), EPSILON).upper == 30

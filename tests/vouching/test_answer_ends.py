@@ -12,12 +12,14 @@ from scipy.special import ndtr
 from symdp.accounting import queries, sides
 from symdp.accounting.engine.bracket import Bounds, EpsilonBracket, Prover, floored
 from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods.smoothing import SmoothedCurve
 from symdp.accounting.engine.methods.vertical import Line
+from symdp.accounting.engine.solve import Direction, Solver
 from symdp.accounting.laws.finite import RationalPair
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.sides import Query
 
-from .law_truths import close, holds, pair_of
+from .law_truths import close, delta_of, holds, pair_of
 
 LEAKY = RationalPair(((Fraction(1, 5), Fraction(3, 5)), (Fraction(7, 10), Fraction(1, 5))))
 GAUSSIAN = Composition([(Normal(Fraction(1)), 1)])
@@ -126,3 +128,30 @@ def test_a_public_answer_runs_from_what_is_attained_to_the_guarantee():
     tight, loose = (queries.two_sided(guarantee, attained, 6) for attained in (None, Fraction(1)))
     assert (tight.lower, tight.upper, tight.tight, tight.bound) == (3, 4, True, None)
     assert (loose.lower, loose.upper, loose.tight, loose.bound) == (1, 4, False, tight)
+
+
+@pytest.mark.parametrize(
+    ("direction", "adds"), [("remove", [False]), ("add", [True]), ("both", [False, True])]
+)
+def test_a_solver_answers_for_its_directions(direction, adds):
+    p, q = pair_of(LEAKY)
+    for law, pair in (
+        (LEAKY, (p, q)),
+        (RationalPair(tuple(own[::-1] for own in LEAKY.masses[::-1])), (q, p)),
+    ):
+        found = Solver(Composition([(law, 1)]), direction, 9).delta(Fraction(1, 2))
+        truth = max(delta_of(*pair[:: -1 if add else 1], 0.5) for add in adds)
+        assert float(found.upper) == pytest.approx(truth)
+
+
+def test_the_start_of_a_search_is_no_lower_end(monkeypatch):
+    monkeypatch.setattr(Direction, "epsilon", lambda _, delta, start, ceiling: Bounds(start, start + 1, ""))
+    found = Solver(GAUSSIAN, "both", 6).epsilon(Fraction(1, 2), Fraction(3))
+    assert (found.lower, found.upper) == (0, 4)
+
+
+def test_a_smoothed_curve_allows_for_the_worst_ends_of_its_two_curves():
+    """With next to no noise, the excess is at most 4 times the difference of the curves."""
+    curves = {"_weak": lambda _: arb(0.5, 0.01), "_strong": lambda _: arb(0.55, 0.01)}
+    found = SmoothedCurve.__call__(SimpleNamespace(bits=60, _mu=Fraction(1, 10**6), **curves), Fraction(1))
+    assert found.contains(0.49 - 4 * (0.56 - 0.49)) and found.contains(0.51)

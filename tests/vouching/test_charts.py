@@ -2,8 +2,10 @@
 
 import math
 from fractions import Fraction
+from types import SimpleNamespace
 
 import mpmath
+import numpy as np
 import pytest
 from flint import arb
 
@@ -11,6 +13,7 @@ from symdp import ApproxDP, Gaussian, compose, delta
 from symdp.accounting.engine.chart import Chart
 from symdp.accounting.engine.solve import Direction
 from symdp.accounting.laws.dots import chance_above, connected
+from symdp.accounting.laws.normal import Normal
 from symdp.accounting.sides import composition_of
 from symdp.numeric.balls import ends, precision
 
@@ -44,7 +47,8 @@ def test_a_chart_holds_the_curve_with_its_mass_at_infinity():
 def test_points_that_a_chart_misses_get_curves_of_their_own(poor, monkeypatch):
     monkeypatch.setattr(Direction, "curve", lambda *_: (lambda _: poor, False))
     chart = Chart(LEAKY, False, -40)
-    assert chart.look(Fraction(1)).is_finite() and holds(chart.deltas(POINTS, chart.blur), 1e-5)
+    assert chart.look(Fraction(1)).is_finite() and chart.look(Fraction(1)).contains(float(truth(1)))
+    assert holds(chart.deltas(POINTS, chart.blur), 1e-5)
 
 
 def test_a_band_that_is_cut_has_a_curve_for_each_part(monkeypatch):
@@ -74,6 +78,25 @@ def test_a_chart_is_level_where_one_sampled_step_gives_the_record_away(monkeypat
     assert ends(value)[1] >= delta(Gaussian("0.07", "0.1").repeat(3), 0, digits=12).lower
 
 
+def test_only_steps_in_closed_form_and_with_no_mass_at_infinity_are_coupled():
+    class Leaking(Normal):
+        escape = Fraction(1, 2), Fraction(0)
+
+    for steps in (composition_of(ApproxDP(1)).laws, [(Leaking(Fraction(1)), 1)]):
+        assert not Chart._distance_bound(SimpleNamespace(_steps=steps)).is_finite()
+
+
+def test_the_level_part_of_a_chart_holds_the_curve_and_ends_at_the_cut(monkeypatch):
+    def known(x):
+        return 0.25 / max(float(x), 1)
+
+    monkeypatch.setattr(Chart, "_cuts", lambda *_: [Fraction(1)])
+    monkeypatch.setattr(Chart, "_distance_bound", lambda _: arb(0.25 + 1e-8))
+    monkeypatch.setattr(Direction, "curve", lambda *_: (lambda x: arb(known(x), 1e-8), False))
+    chart = Chart([(Normal(Fraction(1)), 1)], False, -40)
+    assert all(chart.look(x).contains(known(x)) for x in POINTS[:5]) and chart._level_until == 1
+
+
 def test_no_value_depends_on_what_was_asked_before():
     laws = composition_of(Gaussian(3, "0.1").repeat(50)).laws
     forward, backward = Chart(laws, False, -30), Chart(laws, False, -30)
@@ -89,6 +112,16 @@ def test_the_chart_of_a_drawn_pair_is_the_curve_of_its_atoms(add, middle):
     chart, pair = Chart([(law, 1)], add, -40), pair_of(law)[:: -1 if add else 1]
     for x in (0, 0.1, 0.5, 0.8, 1.75, 2.2, 3):
         assert float(chart.look(Fraction(x))) == pytest.approx(delta_of(*pair, x), rel=1e-12)
+    assert float(law.delta(Fraction(3), add)) == pytest.approx(delta_of(*pair, 3), rel=1e-12)
+    assert chart.ends == (Fraction(7 if add else 9, 4),) * 2
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_the_chart_of_two_drawn_pairs_counts_both(twice):
+    first, second = (connected(Fraction(1, 4), [(-7, 0.01), (0, own), (9, 0.02)]) for own in (0.3, 0.4))
+    steps, other = ([(first, 2)], first) if twice else ([(first, 1), (second, 1)], second)
+    pair = (np.outer(*own).ravel() for own in zip(pair_of(first), pair_of(other), strict=True))
+    assert float(Chart(steps, False, -40).look(Fraction(1))) == pytest.approx(delta_of(*pair, 1))
 
 
 def test_only_an_exact_zero_is_a_chance_of_zero():

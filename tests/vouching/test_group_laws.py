@@ -10,7 +10,7 @@ from scipy import stats
 
 from symdp.accounting.laws import groups
 from symdp.accounting.laws.finite import RationalPair
-from symdp.accounting.laws.moments import Concentrated, Listed, OfLaw, knots_under
+from symdp.accounting.laws.moments import Concentrated, Listed, Moments, OfLaw, knots_under
 from symdp.numeric.balls import ball, precision
 
 from .law_truths import all_close, bounds, close, delta_of, normals, pair_of, rule
@@ -127,3 +127,26 @@ def test_a_list_takes_the_upper_end_of_a_wide_bound():
             return arb(float(t), float(t) / 2) if t > 0 else arb(0)
 
     assert close(groups.listed(Vague(Fraction(1))).bound(Fraction(4), 0), 6, 1e-7)
+
+
+class Lopsided(Moments):
+    """The add direction is twice the other, which neither the floats nor the lower ends show."""
+
+    symmetric = False
+
+    def rough(self, t):
+        return np.where(t > 0, t * (t + 1) / 50, 0)
+
+    def bound(self, t, nats):
+        return ball(t * (t + 1) / 50) * (1 if t > 0 else arb(1, 1))
+
+
+def test_a_list_proves_which_direction_is_the_worse():
+    knots = groups.listed(Lopsided()).remove[1:]
+    assert len(knots) > 9 and all(1 <= value / (t * (t + 1) / 25) < 1.001 for t, value in knots)
+
+
+def test_a_list_for_some_orders_says_nothing_of_the_add_direction():
+    found = groups.listed(Lopsided(), (2, 8))
+    assert all(close(found.bound(Fraction(t), 0), t * (t + 1) / 50, 0.01) for t in (1, 7))
+    assert not found.bound(Fraction(-2), 0).is_finite()

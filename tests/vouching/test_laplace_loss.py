@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from flint import arb
+from flint import arb, ctx
 
 from symdp.accounting.laws import laplace
 from symdp.accounting.laws.laplace import Arc, LaplaceLoss
@@ -52,6 +52,10 @@ def test_a_poor_arc_still_encloses_the_transform(arc):
 def test_the_real_rule_reaches_as_far_as_the_arc():
     found = [float(SAMPLED.real_rule(0.75, Arc(1.5, 0.25, nodes)).mid()) for nodes in (6, 7, 8, 9)]
     assert found[0] < found[1] == found[2] < found[3] < transform(SAMPLED, 0.75)
+    losses = [float(loss) for _, loss in laplace._real_nodes(SAMPLED, Arc(1.5, 0.25, 7), ctx.prec)]
+    least, growth = math.exp(-1.25), np.exp([-7 * 0.25, 7 * 0.25])
+    first, last = np.log(0.7 + 0.3 * (growth + least) / (growth * least + 1))
+    assert min(losses) <= first and last <= max(losses)
 
 
 @pytest.mark.parametrize("law", [PLAIN, SAMPLED, LaplaceLoss(Fraction(9), Fraction(1, 1000))])

@@ -44,7 +44,9 @@ def transform(law, z):
 
 
 @laws
-@pytest.mark.parametrize(("t", "step", "count"), [(0.25, 0.02, 300), (-1.25, 2.0, 4), (-0.5, 0.0, 1)])
+@pytest.mark.parametrize(
+    ("t", "step", "count"), [(0.25, 0.02, 300), (-1.25, 2.0, 4), (0.25, 9.0, 2), (-0.5, 0.0, 1)]
+)
 def test_the_rule_on_a_path_gives_the_transform(law, t, step, count):
     row = law.on_path(t, arb(step), panels.Blocks.of(count), law._sketch.extent(t, 30.0), 30.0)
     size = abs(transform(law, t))

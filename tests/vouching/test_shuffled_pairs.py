@@ -40,6 +40,11 @@ def test_the_largest_coordinate_above_a_level():
             assert all_close(pair[:: -1 if swapped else 1], (first[cell], second[cell]))
 
 
+def test_the_largest_coordinate_where_one_side_has_no_shift():
+    found = Epoch(EPOCH.variance, (2, 0), 3).log_largest_below(1.25)
+    assert all_close(found, [math.log(chances([1.25], max, shift)[0]) for shift in (1.5, 0)])
+
+
 def test_the_largest_coordinate_between_levels():
     levels = [-0.5, 0.75, 2.0]
     for found, shift in zip(

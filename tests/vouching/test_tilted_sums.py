@@ -33,6 +33,7 @@ def continued_log(parts, x, y):
 def test_the_logarithm_and_its_slope_on_the_axis(parts):
     own, truth = exp_sum(parts), continued_log(parts, 0.7, 1e-9)
     assert all_close([own.log(0.7), own.logs_along(range(-4, 9), arb(0.1))[11]], [truth.real] * 2)
+    assert all_close(own.logs_along(range(7, 8), arb(0.1)), [truth.real])
     assert all_close(own.log_and_slope(arb(0.7)), [truth.real, truth.imag * 1e9])
 
 

@@ -177,6 +177,25 @@ def test_a_best_test_takes_the_safe_end_of_each_interval(blur, monkeypatch):
     assert 0.05 < q < 0.051 and 0.299 < p < 1 - 0.7 * (1 - q) / 0.95
 
 
+@pytest.mark.parametrize("bits", range(30, 36))
+def test_a_best_test_is_rounded_to_the_safe_side(bits, monkeypatch):
+    """First the pair has two outcomes. Then its curve is level from 1 on, which proves only the test
+    (1/4, 0) and those that also accept at random."""
+
+    def best(curve):
+        with precision(200):
+            monkeypatch.setattr(Chart, "deltas", lambda _, points, blur: [*map(found.get, points)])
+            found = {x: curve(ball(x)) for x in (Fraction(1, 2), Fraction(1), Fraction(3, 2))}
+        return inner.best_tests(chart_of(TABLE, False), [Fraction(1)], Fraction(1), [Fraction(1, 2)])[0]
+
+    monkeypatch.setattr(inner, "BITS", bits)
+    p, q = best(lambda x: (6 - x.exp()) / 20)
+    assert Fraction(1, 20) <= q and 0.299 < p <= 1 - 14 * (1 - q) / 19
+    p, q = best(lambda x: (2 - x.min(1)) / 4)
+    assert 0.3 < p <= (1 + 3 * q) / 4
+    assert best(lambda x: arb(0, 1)) == inner.NO_TEST
+
+
 def test_a_best_test_of_a_tiny_loss_keeps_most_of_it():
     ((p, q),) = inner.best_tests(
         chart_of(GDP("1e-6"), False), [Fraction(1, 10**6)], Fraction(1), [Fraction(1, 1000)]
@@ -307,6 +326,13 @@ def test_an_inner_plan_gives_the_upper_end_of_each_answer(monkeypatch):
     assert own.proved("delta", Fraction(1), False, 3) == wide.upper
 
 
+def test_a_balance_that_the_chart_misses_is_found_on_curves_of_its_own(monkeypatch):
+    monkeypatch.setattr(Chart, "look", lambda *_: arb(0.4, 0.4))
+    points = inner.Inner(TABLE.repeat(1)).balance(arb(2), False)
+    assert all(delta > curve(P, Q, epsilon, False) - 1e-12 for epsilon, delta in points)
+    assert min(abs(2 * epsilon - shift(1, True)) for epsilon, _ in points) < 1e-6
+
+
 def drawn_from(module, draw, monkeypatch):
     """The function whose values a pair is drawn above, and the points at which it asks the inner plan."""
     asked = []
@@ -334,6 +360,24 @@ def test_a_drawn_pair_rounds_each_point_to_the_safe_side(monkeypatch):
         map(Fraction, deltas([Fraction(0), selection.shift(False) + Fraction(1, 2)], False))
     ) > Fraction(3, 7)
     assert asked == [0, Fraction(1, 2)]
+
+
+def test_a_sample_asks_its_plan_just_below_the_epsilon_of_the_add_direction(monkeypatch):
+    step = PoissonSampled(TABLE, "0.3")
+    deltas, asked = drawn_from(
+        poisson_sampled, lambda: poisson_sampled._drawn_pair.__wrapped__(step), monkeypatch
+    )
+    deltas([Fraction(1, 10)], True)
+    assert 0.7 + 0.3 * math.exp(-asked[0]) == pytest.approx(math.exp(-0.1))
+    assert 0.49 < poisson_sampled._float_below(arb(0.75, 0.25)) <= 0.5
+    assert poisson_sampled._float_below(arb(0, 0.25)) == 0
+
+
+def test_the_pair_of_a_selection_with_few_runs_is_drawn_above_its_guarantee(monkeypatch):
+    runs = Runs(Fraction(21, 20), Fraction(1))
+    selection = repeat_and_select._Selection(inner.Inner(TABLE.repeat(1)), runs)
+    deltas, _ = drawn_from(repeat_and_select, lambda: selection.pair, monkeypatch)
+    assert Fraction(deltas([Fraction(9)], False)[0]) > runs.mean / 7
 
 
 @pytest.mark.parametrize("t", [3, 7, 11])

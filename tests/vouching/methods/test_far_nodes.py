@@ -310,3 +310,11 @@ def test_a_shared_line_sums_all_its_nodes_in_balls():
     once, line = Composition([(PURE, 1)]), replace(LINE, log_cutoff=math.inf)
     found = repeats.Repeats(repeats.SharedLine(once, line, 4), 3).curve(once.repeat(3), False)(Fraction(1, 2))
     assert abs(found.mid() - replace(line, head=0).curve(once.repeat(3), False)(Fraction(1, 2)).mid()) < 1e-30
+
+
+def test_the_shares_of_a_taper_count_the_ways_of_its_draws():
+    shares = recipes(LINE)["taper"].shares(nodes := np.arange(35, 97))
+    sums = np.add.outer(np.add.outer(range(20), range(20)), range(20))
+    for node, real, imag in zip(nodes, shares.real, np.broadcast_to(shares.imag, len(nodes)), strict=True):
+        truth = Fraction(int((sums >= node - 39).sum()) << LONG, 20**3)
+        assert (int(real) - truth) ** 2 + int(imag) ** 2 <= shares.radius**2

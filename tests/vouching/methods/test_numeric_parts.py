@@ -9,7 +9,7 @@ import pytest
 from flint import acb, arb
 
 from symdp.numeric import expsums
-from symdp.numeric.balls import ball
+from symdp.numeric.balls import _MAX_BINARY_EXPONENT, ball, ends, precision
 from symdp.numeric.cells import cover, gaps_around, grid_ranges, spans_where, trapezoid_error
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.roots import Crossing
@@ -162,3 +162,12 @@ def test_a_ball_that_is_wide_only_beside_a_bend_still_gives_a_narrow_bracket():
     crossing = Crossing(Fraction(0), math.inf)
     assert crossing.narrow(bent, arb(1e-9), (Fraction(1), Fraction(2)), Fraction(1, 10**6)) >= 1
     assert 1.9 < crossing.lower < 2 < crossing.upper < 2.1
+
+
+def test_a_ball_too_large_for_fractions_keeps_only_its_sign():
+    huge = arb(2) ** (_MAX_BINARY_EXPONENT + 9)
+    assert ends(huge) == (0, math.inf) and ends(-huge) == (-math.inf, 0)
+    with precision(2 * _MAX_BINARY_EXPONENT):
+        wide = arb(0, huge)
+        below = wide + (0.5 - wide.rad())
+        assert below < 1 and ends(below) == ends(-below) == (-math.inf, math.inf)
