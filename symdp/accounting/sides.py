@@ -87,11 +87,6 @@ class Query:
         """Whether this lower end will do, whatever the upper one is."""
         return lower == math.inf or (self.slack is not None and self.slack(lower, math.inf) == math.inf)
 
-    def beside(self, lower: Extended) -> Extended:
-        """Up to where another answer would add nothing to this lower end, given the slack."""
-        spare = self.slack(lower, lower) if self.slack and 0 < lower < math.inf else 0
-        return lower + (spare if spare < math.inf else 0)
-
     def if_above(self, least: Extended) -> "Query":
         """The same, for an answer that is of use only if it exceeds ``least``."""
         return replace(self._unless(lambda _, upper: upper <= least), enough=max(self.enough, least))
@@ -275,7 +270,7 @@ def _greatest(compositions: Iterable[Composition], query: Query, guarantee: Boun
         for composition in distinct:
             if query.sated_by(found.lower):
                 return found
-            least = max(floor, query.beside(found.lower))
+            least = max(floor, found.lower)
             found = larger(found, (query.if_above(least) if least else query).put_to(composition))
         if found.lower >= floor:
             break
