@@ -118,8 +118,8 @@ class _Lines:
             in_step(composition, float(self._periods[pick])),
             depth + POWER_NATS * log_steps - spared,
         )
-        line = Line(left, tilt, right, period, 1, nats, bits, log_cutoff=float(self._log_cutoffs[pick]))
-        return replace(line, in_balls=True) if self.need.in_balls else line
+        cutoff = float(self._log_cutoffs[pick])
+        return Line(left, tilt, right, period, 1, nats, bits, log_cutoff=cutoff, in_balls=self.need.in_balls)
 
 
 def in_step(composition: Composition, period: float) -> float:
