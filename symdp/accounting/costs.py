@@ -13,6 +13,7 @@ _MATRIX_TERM, _LARGE_MATRIX_TERM = 0.16e-6, 0.07e-6  # one term of a product of 
 _LARGE_MATRIX = 100  # from this size on, Arb multiplies matrices in blocks of integers
 _POWER_ROW = 3e-6  # one term's powers, for each square root of their count
 _ROW_ENTRY = 1e-6  # one sum, taken out of its matrix
+_CHIRP_PLACE, _CHIRP_NODE = 25e-6, 15e-6  # one place of a lattice and one node, in a convolution
 NORMAL_NODE = 6e-6  # M at one point: one complex exponential
 LAPLACE_NODE = 5e-6  # a power and a quotient
 GEOMETRIC_NODE = 15e-6  # three hyperbolic functions
@@ -62,10 +63,11 @@ _EXPONENTIAL, _LOGARITHM, _MIXED = 1.5, 1.6, 1.3
 # The work of the exact sums, counted in products.
 EVALUATIONS = 12  # of a curve, while epsilon is searched
 SHIFTED_EVALUATIONS = 7  # a shifted curve is mostly built for a narrow window
-TABLE_LOOKUP = 12
+TABLE_LOOKUP, POWER_LOOKUP = 12, 45
 NORMAL_CURVE = 80  # two error functions
 THRESHOLD_CURVE = 800  # Newton's method for a threshold
-POLYNOMIAL_ATOM = 6  # one coefficient of a product of polynomials, or of a power by repeated squaring
+POLYNOMIAL_ATOM = 6  # one coefficient of a product of polynomials
+SQUARED_NAT = 0.05  # one coefficient of a power that is squared, for each nat of accuracy
 STEP_ATOM = 12  # one mass of a single step
 BINOMIAL_ATOM = 3  # one binomial term from its neighbour
 SORTED_ATOM = 8
@@ -96,6 +98,7 @@ _CURVE, _CURVE_EACH = 20.0, 0.5  # one curve at up to _ORDINARY_DIGITS
 _ORDINARY_DIGITS, _MOST_DIGITS = 50, 1000
 
 _MOST_BYTES = 600_000_000
+_CHIRP_BYTES = 3000  # the copies of one entry of a convolution, twice over since the line keeps rows too
 _ATOM_BYTES = 500  # the objects of one atom, without their mantissas
 
 
@@ -108,6 +111,12 @@ def power_sums(terms: float, count: float, bits: float) -> float:
     """``expsums.power_sums`` of this many terms, for this many powers."""
     each = _MATRIX_TERM if min(terms, math.sqrt(count)) < _LARGE_MATRIX else _LARGE_MATRIX_TERM
     return (terms * (count * each + math.sqrt(count) * _POWER_ROW) + count * _ROW_ENTRY) * slowdown(bits)
+
+
+def chirp_sums(places: int, count: int, bits: float) -> float:
+    """``convolution.chirp_sums`` of a lattice this long, at this many nodes. Infinite if they do not fit."""
+    fits = (2 * places + count) * _CHIRP_BYTES * (1 + bits / _USUAL_BITS) <= _MOST_BYTES
+    return (places * _CHIRP_PLACE + count * _CHIRP_NODE) * slowdown(bits, _MIXED) if fits else math.inf
 
 
 def curve_limit(laws: int, digits: float) -> float:

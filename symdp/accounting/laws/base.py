@@ -181,6 +181,12 @@ class Law(ABC):
         """The same, for a law whose work also depends on the height of the last node."""
         return self.line_seconds(t, count, nats, bits)
 
+    def blocks_cost(
+        self, t: float, height: float, span: int, count: float, nats: float, bits: float
+    ) -> float:
+        """The same for ``mgf_blocks`` at ``count`` of the ``span`` nodes up to that height."""
+        return self.line_cost(t, height, count if self.skips_nodes else span, nats, bits)
+
     @abstractmethod
     def mgf_line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
         """M(t + i k step) for k = 0, ..., count - 1. Needs step >= 0."""

@@ -7,12 +7,15 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from operator import mul
 
-from flint import arb, ctx, fmpz_poly
+from flint import acb, arb, ctx, fmpz_poly
 
+from symdp.accounting import costs
 from symdp.accounting.laws.base import Law, Real, Recurrence, add_reals, as_ball
 from symdp.accounting.laws.discrete import Discrete, Finite
 from symdp.accounting.laws.discrete import dip as dip
 from symdp.numeric.balls import ball, precision
+from symdp.numeric.convolution import chirp_sums
+from symdp.numeric.expsums import Blocks
 from symdp.numeric.turns import cached_property
 
 _LEAST_BITS = 192  # of a recurrence: those that a scan asks for, so that its plan can share it
@@ -121,6 +124,21 @@ class FiniteLattice(Lattice, Finite):
 
     def masses(self, indices: range) -> list[arb]:
         return self.all_masses()[indices.start : indices.stop]
+
+    def blocks_cost(
+        self, t: float, height: float, span: int, count: float, nats: float, bits: float
+    ) -> float:
+        at_once = costs.chirp_sums(len(self.indices(nats)), span, bits)
+        return min(at_once, self.line_seconds(t, count, nats, bits))
+
+    def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
+        """Atom by atom, or for a long lattice at all the nodes at once."""
+        indices, each = self.indices(nats), self.line_seconds(t, len(blocks), nats, ctx.prec)
+        if each <= costs.chirp_sums(len(indices), blocks.stop, ctx.prec):
+            return super().mgf_blocks(t, step, blocks, nats)
+        weights = list(map(acb, self.tilted_masses(indices, t)))
+        row = chirp_sums(weights, step * as_ball(self.origin()), step * as_ball(self.spacing()), blocks.stop)
+        return [row[k] for k in blocks]
 
     def recurrence(self, t: float, nats: float) -> Recurrence:
         # A long lattice takes a while, and each comb that is planned on a line asks again.

@@ -14,6 +14,7 @@ from symdp.accounting.laws.allocation.law import Allocation
 from symdp.accounting.laws.allocation.moments import Ratio
 from symdp.accounting.laws.moments import Moments
 from symdp.numeric.balls import ball, precision
+from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import recording
 from tests.vouching.methods.truths import all_hold, bounds, holds, normal_mean
 
@@ -89,6 +90,16 @@ def test_the_law_of_an_epoch_with_much_noise():
     ratio = Ratio(Fraction(1, 10**4), 2)
     truths = [moment_of_two(ratio.variance, acb(2.5, 300 * k)) for k in range(3)]
     assert all_hold(Allocation(ratio).mgf_line(1.5, arb(300), 3, 30.0), truths, 1e-12)
+
+
+def test_the_nodes_between_blocks_are_skipped():
+    blocks, ratio, c = Blocks((0, 2), 1), Ratio(Fraction(1, 500), 2), Fraction(-5, 2)
+    truths = [moment_of_two(ratio.variance, acb(2.5, 20 * k)) for k in blocks]
+    assert all_hold(series.by_series(ratio, -c, arb(20), blocks, series.Series(4, 300)), truths, 1e-4)
+    truths = [moment_of_two(TWO.variance, acb(2.5, 1.5 * k)) for k in blocks]
+    for slots in (0, 28):
+        plan = replace(RAY, slots=slots, start=-2.5, samples=52)
+        assert all_hold(ray.along_ray(TWO, c, arb(1.5), blocks, plan), truths, 1e-6)
 
 
 @pytest.mark.parametrize("real", [Fraction(-5, 2), Fraction(7, 2)], ids=str)

@@ -188,26 +188,35 @@ def _rounded(value: Real, scale: int) -> tuple[int, arb]:
 
 def _power(law: Lattice, count: int, add: bool, nats: float) -> tuple[int, list[arb]]:
     """The first index and the masses of the sum of ``count`` indices, without its light ends."""
-    nats += 2 * math.log(count) + TRIM_NATS
-    indices = law.indices(nats, -add)
-    masses = law.tilted_masses(indices, -add)
-    floor = arb(-nats).exp()
+    indices, masses, floor = one_step_masses(law, count, add, nats)
     if len(masses) == 2:
         first, weights = binomial_terms(masses[0], masses[1], count, floor)
         return first + count * indices.start, weights
     if count == 1:
         return indices.start, masses
-    bits = _fixed_bits(floor)
-    first, power = indices.start, (step := rounded_down(masses, bits))
+    first, power, unit = whole_power(masses, count, nats)
+    return first + count * indices.start, [unit * mass for mass in power.coeffs()]
+
+
+def one_step_masses(law: Lattice, count: int, add: bool, nats: float) -> tuple[range, list[arb], arb]:
+    """The indices and masses of one of ``count`` steps, and the mass below which their sum may be trimmed."""
+    nats += 2 * math.log(count) + TRIM_NATS
+    indices = law.indices(nats, -add)
+    return indices, law.tilted_masses(indices, -add), arb(-nats).exp()
+
+
+def whole_power(masses: Sequence[arb], count: int, nats: float) -> tuple[int, fmpz_poly, arb]:
+    """A power of the polynomial with these coefficients, rounded down and without its light ends: its first
+    exponent, its coefficients from there on as whole numbers, and their unit. About exp(-nats) is lost."""
+    bits = _fixed_bits(arb(-nats).exp() / (count * len(masses)))
+    first, power = 0, (step := rounded_down(masses, bits))
     for bit in f"{count:b}"[1:]:
-        first, power = 2 * first, power * power // 2**bits
-        if bit == "1":
-            first, power = first + indices.start, power * step // 2**bits
+        other = power * step // 2**bits if bit == "1" else power
+        first, power = 2 * first, power * other // 2**bits
         heavy = power // 2**_SPARE_BITS
         light = bisect_left(range(heavy.degree()), True, key=lambda k: not heavy.truncate(k + 1).is_zero())
         first, power = first + light, power.truncate(heavy.length()).right_shift(light)
-    unit = arb(2) ** -bits
-    return first, [unit * mass for mass in power.coeffs()]
+    return first, power, arb(2) ** -bits
 
 
 def binomial_terms(low: arb, high: arb, count: int, floor: arb) -> tuple[int, list[arb]]:

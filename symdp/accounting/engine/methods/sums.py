@@ -14,6 +14,7 @@ from flint import arb
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.atoms import ROUNDED, Atoms, Discretes, Tails, atoms_of
 from symdp.accounting.engine.methods.laplace_sum import LaplaceSum, laplace_steps
+from symdp.accounting.engine.methods.powers import PowerTable, lone_lattice
 from symdp.accounting.engine.methods.separated import SeparatedSum, separated_steps
 from symdp.accounting.laws.base import ClosedForm, Law
 from symdp.numeric.balls import ball, precision
@@ -103,7 +104,8 @@ class Sum:
             if not rest:
                 tabled = [step for place, step in enumerate(summed) if place in self.tabled]
                 summed = [step for place, step in enumerate(summed) if place not in self.tabled]
-                kernel = AtomTable(tabled, add, self.nats)
+                lone = lone_lattice(tabled)
+                kernel = PowerTable(*lone, add, self.nats) if lone else AtomTable(tabled, add, self.nats)
             elif steps := laplace_steps(rest):
                 kernel = LaplaceSum(steps, self.degree, self.nats + self.lost)
             elif law := one_step(rest):

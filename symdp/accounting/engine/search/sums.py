@@ -13,6 +13,7 @@ from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import laplace_sum, separated
 from symdp.accounting.engine.methods.atoms import TRIM_NATS, Discretes
+from symdp.accounting.engine.methods.powers import lone_lattice
 from symdp.accounting.engine.methods.sums import Sum, one_step
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.engine.search.tilts import BITS_PER_NAT, guard_bits
@@ -81,22 +82,33 @@ def _spacing(law: Lattice) -> Real:
 
 def spread(law: Law | Composition, count: int, t: float, unit: float, nats: float) -> float:
     """How many units wide the range is, outside of which the sum of some steps has exp(-nats) of M(t)."""
+    return _spreads(law, [count], t, unit, nats)[0]
+
+
+def _spreads(
+    law: Law | Composition, counts: Sequence[int], t: float, unit: float, nats: float
+) -> list[float]:
     logs = law.log_mgf(t + np.concatenate(([0], MOVES, -MOVES)) / unit)
     with np.errstate(all="ignore"):
-        reaches = (count * (logs[1:] - logs[0]) + nats).reshape(2, -1) / MOVES
-    return max(float(np.nan_to_num(reaches, nan=_COUNTLESS).min(axis=1).sum()), 0)
+        reaches = (np.outer(np.array(counts, float), logs[1:] - logs[0]) + nats).reshape(-1, 2, len(MOVES))
+        widths = np.nan_to_num(reaches / MOVES, nan=_COUNTLESS).min(axis=2).sum(axis=1)
+    return list(widths.clip(0).tolist())
 
 
 def _lattice_counts(law: Lattice, count: int, nats: float, t: float) -> Counts:
     indices, spacing = law.indices(nats), float(_spacing(law))
     values = indices.stop - indices.start
-    gaps = float(min(count * (values - 1), _COUNTLESS))
-    if gaps > _FEW and _FINEST < spacing < 1 / _FINEST:
-        gaps = min(gaps, math.floor(spread(law, count, t, spacing, nats + math.log(gaps) + MARGIN)))
-    each = costs.BINOMIAL_ATOM if values == 2 or count == 1 else costs.POLYNOMIAL_ATOM
+    # The power, and those that are squared on the way to it. With a heavy tail they are nearly as wide.
+    counts = [count >> halvings for halvings in range(count.bit_length())]
+    widths = [float(min(own * (values - 1), _COUNTLESS)) for own in counts]
+    if widths[0] > _FEW and _FINEST < spacing < 1 / _FINEST:
+        likely = _spreads(law, counts, t, spacing, nats + math.log(widths[0]) + MARGIN)
+        widths = np.minimum(widths, np.floor(likely)).tolist()
+    gaps, squared = widths[0], sum(widths[1:]) * (values > 2) * (nats + math.log(count * max(values, 1)))
     # A law may leave most places of its lattice empty.
     filled = math.exp(_log_ways(len(law.table[0]), count)) if isinstance(law, Finite) else math.inf
-    products = (gaps + 1) * each + min(values, _COUNTLESS) * costs.STEP_ATOM
+    products = (gaps + 1) * (costs.BINOMIAL_ATOM if values == 2 or count == 1 else 1)
+    products += squared * costs.SQUARED_NAT + min(values, _COUNTLESS) * costs.STEP_ATOM
     return Counts(min(gaps + 1, math.ceil(min(filled, _COUNTLESS) - 0.5)), products, gaps * spacing)
 
 
@@ -190,13 +202,14 @@ def _priced(
 def _from_a_table(
     discretes: Discretes, recipe: Sum, tilts: Sequence[float], uses: float
 ) -> Proposal[Sum] | None:
-    tabled, listed = (
-        atom_counts(
-            [step for k, step in enumerate(discretes) if (k in recipe.tabled) == own], recipe.nats, tilts
-        )
-        for own in (True, False)
+    tabled, rest = (
+        [step for k, step in enumerate(discretes) if (k in recipe.tabled) == own] for own in (True, False)
     )
-    return _priced(recipe, listed, *tabled, uses * costs.TABLE_LOOKUP)
+    listed = atom_counts(rest, recipe.nats, tilts)
+    if lone := lone_lattice(tabled):
+        own = max(law_counts(*lone, recipe.nats, t) for t in tilts)
+        return _priced(recipe, listed, own.atoms, own.products, uses * costs.POWER_LOOKUP)
+    return _priced(recipe, listed, *atom_counts(tabled, recipe.nats, tilts), uses * costs.TABLE_LOOKUP)
 
 
 def propose(composition: Composition, need: Need, uses: float = 1) -> Proposal[Sum] | None:

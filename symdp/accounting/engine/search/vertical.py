@@ -225,10 +225,11 @@ def line_seconds(composition: Composition, line: Line, nodes: float | None = Non
     own = sum(
         costs.cycle(length, nodes)
         if (length := cycle(law, line.period, math.inf if line.head else nodes))
-        else law.line_cost(
+        else law.blocks_cost(
             line.t,
             line.height,
-            nodes if law.skips_nodes else line.nodes,
+            line.nodes,
+            nodes,
             composition.nats_for(count, line.nats),
             line.bits,
         )

@@ -6,9 +6,10 @@ rule gives it at all the points by products of polynomials.
 
 from dataclasses import dataclass
 
-from flint import acb, acb_poly, arb
+from flint import acb, arb
 
 from symdp.numeric.cells import trapezoid_error
+from symdp.numeric.convolution import Rounded
 from symdp.numeric.ledger import Term, widened
 
 
@@ -64,15 +65,14 @@ def batch_transform(variance: arb, start: arb, angle: arb, spacing: arb, count: 
     )
     first, last = -(rule.reach // rule.stride), (count - 1 + rule.reach) // rule.stride
     origin = acb(start - variance / 2, -own)
-    # Adding and removing 1 rounds the doubly exponential tail to 0, which keeps the products fast.
-    values = acb_poly([(-(origin + j * step).exp()).exp() + 1 - 1 for j in range(first, last + 1)])
+    values = Rounded([(-(origin + j * step).exp()).exp() for j in range(first, last + 1)])
     density, result = _density(variance, turn, spacing, step, rule.reach), [error] * count
     # The points n, n + stride, ... meet the same values of the density, so each such class is one product.
     for n in range(min(rule.stride, count)):
         whole, phase = divmod(n + rule.reach, rule.stride)
-        product = values * acb_poly(density[phase :: rule.stride])
         places = range(whole - first, whole - first + len(range(n, count, rule.stride)))
-        result[n :: rule.stride] = [product[place] + error for place in places]
+        sums = values.convolved(Rounded(density[phase :: rule.stride] or [acb(0)]), places)
+        result[n :: rule.stride] = [own + error for own in sums]
     return result
 
 
@@ -80,7 +80,5 @@ def _density(variance: arb, turn: arb, spacing: arb, weight: arb, reach: int) ->
     """``weight`` times the normal density at d spacing + i turn, for d from ``reach`` down to -``reach``."""
     unit = 1 / (2 * variance).sqrt()
     scale, gap, height = (weight * unit / arb.pi().sqrt()).log(), spacing * unit, turn * unit
-    # Adding and removing this gives the tails no more places than the peak, which keeps the products fast.
-    level = acb(1, 0 if turn.is_zero() else 1) / (reach + 1)
-    half = [(scale - (x := acb(d * gap, height)) * x).exp() + level - level for d in range(reach + 1)]
+    half = [(scale - (x := acb(d * gap, height)) * x).exp() for d in range(reach + 1)]
     return half[:0:-1] + [value.conjugate() for value in half]

@@ -14,9 +14,10 @@ from symdp.accounting.laws.allocation.planning import Task, best_route
 from symdp.accounting.laws.allocation.ray import Ray, along_ray
 from symdp.accounting.laws.allocation.series import by_series
 from symdp.accounting.laws.allocation.sketch import ACCURATE, Sketch
-from symdp.accounting.laws.base import Law
+from symdp.accounting.laws.base import Skipping
 from symdp.numeric.balls import ball, least_bound
 from symdp.numeric.cells import Floats
+from symdp.numeric.expsums import Blocks
 from symdp.numeric.turns import cached_property
 
 _SLACK = 10.0
@@ -26,7 +27,7 @@ _sketch = lru_cache(maxsize=64)(Sketch)
 
 
 @dataclass(frozen=True)
-class Allocation(Law):
+class Allocation(Skipping):
     """P = the mean over t of N(mu e_t, I) against Q = N(0, I), in two or more dimensions.
 
     P/Q is the ``ratio`` R, and M(z) = E_Q R^(1 + z).
@@ -56,14 +57,22 @@ class Allocation(Law):
         return self.line_cost(t, highest, count, nats, bits)
 
     def line_cost(self, t: float, height: float, count: float, nats: float, bits: float) -> float:
-        return best_route(_sketch(self.ratio), Task(t, height, int(count), self._log_mgf_at(t) - nats))[0]
+        return self.blocks_cost(t, height, int(count), count, nats, bits)
 
-    def mgf_line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
-        task = Task(t, float(step) * (count - 1), count, self._log_mgf_at(t) - nats)
+    def blocks_cost(
+        self, t: float, height: float, span: int, count: float, nats: float, bits: float
+    ) -> float:
+        return best_route(_sketch(self.ratio), self._task(t, height, span, int(count), nats))[0]
+
+    def _task(self, t: float, height: float, span: int, count: int, nats: float) -> Task:
+        return Task(t, height, span, self._log_mgf_at(t) - nats, max(span - count, 0))
+
+    def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
+        task = self._task(t, float(step) * (blocks.stop - 1), blocks.stop, len(blocks), nats)
         route = best_route(_sketch(self.ratio), task)[1]
         if isinstance(route, Ray):
-            return along_ray(self.ratio, -task.power, step, count, route)
-        return by_series(self.ratio, task.power, step, count, route)
+            return along_ray(self.ratio, -task.power, step, blocks, route)
+        return by_series(self.ratio, task.power, step, blocks, route)
 
     def mgf_bound(self, t: float, nats: float) -> arb:
         sketch = _sketch(self.ratio)

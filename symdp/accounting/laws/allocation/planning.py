@@ -37,12 +37,21 @@ _GUARD_BITS = 40
 
 @dataclass(frozen=True)
 class Task:
-    """M(t + iy) at ``count`` equally spaced y from 0 to ``height``, to within exp(``goal``)."""
+    """M(t + iy) at ``count`` equally spaced y from 0 to ``height``, to within exp(``goal``).
+
+    Of these, ``skipped`` are not wanted.
+    """
 
     t: float
     height: float
     count: int
     goal: float
+    skipped: int = 0
+
+    @property
+    def wanted(self) -> int:
+        """How many values are computed."""
+        return self.count - self.skipped
 
     @property
     def power(self) -> Fraction:
@@ -85,7 +94,7 @@ def plan_ray(sketch: Sketch, task: Task) -> tuple[float, Ray]:
     bits = int((max(depth, 5) + lost) / math.log(2)) + _GUARD_BITS
     rule = Rule(*edges, max(int(step / spacing), 1), reach)
     ray = Ray(angle, start, spacing, slots, samples, terms, power, rule, bits)
-    return costs.bins_ray(samples, reach, slots, task.count, terms, bits), ray
+    return costs.bins_ray(samples, reach, slots, task.wanted, terms, bits), ray
 
 
 def _period(ratio: Ratio, task: Task, angle: float, goal: float) -> float:
@@ -112,7 +121,7 @@ def _near_end(sketch: Sketch, task: Task, goal: float, spacing: float) -> tuple[
     starts = ((goal - sizes + np.log(exponents)) / exponents).clip(max=_LATEST_START)
     samples = -starts / min(spacing, 0.1)
     best = np.argmin(
-        [costs.bins_near_end(k, task.count, n) for k, n in zip(terms.tolist(), samples, strict=True)]
+        [costs.bins_near_end(k, task.wanted, n) for k, n in zip(terms.tolist(), samples, strict=True)]
     )
     return int(terms[best]), float(starts[best])
 
@@ -146,7 +155,7 @@ def _slots(task: Task, spacing: float, length: float) -> int:
         return 0
     least = 2 * math.pi * (task.count - 1) / (task.height * spacing)
     slots = min(odd << max(math.ceil(math.log2(least / odd)), 0) for odd in (1, 3, 5, 7, 9))
-    return slots if slots * costs.BINS_SLOT < length / spacing * task.count * costs.BINS_TERM else 0
+    return slots if slots * costs.BINS_SLOT < length / spacing * task.wanted * costs.BINS_TERM else 0
 
 
 def plan_series(ratio: Ratio, task: Task, most_seconds: float = math.inf) -> tuple[float, Series] | None:
@@ -154,7 +163,7 @@ def plan_series(ratio: Ratio, task: Task, most_seconds: float = math.inf) -> tup
     terms, least = max(2 * math.ceil(task.power / 2), 2), math.inf
     while terms <= _MOST_TERMS:
         bits = _series_bits(ratio, terms) + int(max(-task.goal, 0) / math.log(2))
-        seconds = costs.bins_series(terms, task.count, ratio.batches, bits)
+        seconds = costs.bins_series(terms, task.wanted, ratio.batches, bits)
         if seconds > most_seconds:
             break
         moment = _central_moments(ratio, 1 << max((terms - 1).bit_length(), 3))[terms]

@@ -20,7 +20,7 @@ from symdp.accounting.laws.allocation.moments import (
     whole_moments,
 )
 from symdp.numeric.balls import ball, precision
-from symdp.numeric.expsums import FourierSum
+from symdp.numeric.expsums import Blocks, FourierSum
 from symdp.numeric.ledger import Entry, Term, widened
 
 
@@ -94,17 +94,19 @@ def aliases(ratio: Ratio, c: Fraction, angle: float, height: arb, period: arb) -
     ]
 
 
-def along_ray(ratio: Ratio, c: Fraction, step: arb, count: int, ray: Ray) -> list[acb]:
-    """N(c - i k step) for k < count."""
+def along_ray(ratio: Ratio, c: Fraction, step: arb, nodes: int | Blocks, ray: Ray) -> list[acb]:
+    """N(c - i k step) for the k below a count, or of some blocks."""
+    blocks = Blocks.of(nodes)
     with precision(ray.bits):
         spacing = 2 * arb.pi() / (step * ray.slots) if ray.slots else arb(ray.spacing)
         moments = whole_moments(ratio, ray.terms + 1)
         real, origin = ball(c), acb(ray.start, -ray.angle)
-        error = _error(ratio, c, step * (count - 1), ray, spacing, moments[-1]) * (-real * ray.start).exp()
-        sums = _sums(_samples(ratio, real, ray, spacing), step * spacing, count, ray.slots)
+        height = step * (blocks.stop - 1)
+        error = _error(ratio, c, height, ray, spacing, moments[-1]) * (-real * ray.start).exp()
+        sums = _sums(_samples(ratio, real, ray, spacing), step * spacing, blocks, ray.slots)
         above, below = _near_end(moments[:-1], origin.exp(), spacing)
         values = []
-        for k, total in enumerate(sums):
+        for k, total in zip(blocks, sums, strict=True):
             b = acb(real, -k * step)
             if b.imag.is_zero() and c.denominator == 1 and c <= 0:
                 # A pole of the near end meets a zero of 1/Gamma, and what is left is a whole moment.
@@ -142,13 +144,13 @@ def _samples(ratio: Ratio, c: arb, ray: Ray, spacing: arb) -> list[acb]:
     return values
 
 
-def _sums(samples: list[acb], turn: arb, count: int, slots: int) -> list[acb]:
-    """The sums over n of samples[n] exp(-i k n turn), for k < count. ``slots`` turns make a circle."""
+def _sums(samples: list[acb], turn: arb, blocks: Blocks, slots: int) -> list[acb]:
+    """The sums over n of samples[n] exp(-i k n turn), for each k. ``slots`` turns make a circle."""
     if not slots:
         total = FourierSum(samples)
-        return [total(-k * turn / arb.pi()) for k in range(count)]
-    folded = [sum(samples[slot::slots], acb(0)) for slot in range(slots)]
-    return list(acb.dft(folded)[:count])
+        return [total(-k * turn / arb.pi()) for k in blocks]
+    row = acb.dft([sum(samples[slot::slots], acb(0)) for slot in range(slots)])
+    return [row[k] for k in blocks]
 
 
 def _near_end(moments: list[arb], first: acb, spacing: arb) -> tuple[acb_poly, acb_poly]:

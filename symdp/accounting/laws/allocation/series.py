@@ -13,6 +13,7 @@ from flint import acb, acb_poly, arb
 
 from symdp.accounting.laws.allocation.moments import Ratio, decay, whole_moments
 from symdp.numeric.balls import ball, precision
+from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import TRANSFORM, Entry, Term, widened
 
 
@@ -59,16 +60,17 @@ def remainder(ratio: Ratio, real: Fraction, height: arb, terms: int, moment: arb
     return REMAINDER(moment / arb.fac_ui(terms), *given, worst_height(*given).min(height))
 
 
-def by_series(ratio: Ratio, real: Fraction, step: arb, count: int, series: Series) -> list[acb]:
-    """E R^(real + i k step) for k < count."""
+def by_series(ratio: Ratio, real: Fraction, step: arb, nodes: int | Blocks, series: Series) -> list[acb]:
+    """E R^(real + i k step) for the k below a count, or of some blocks."""
     if series.terms % 2 or series.terms < real:
         raise ValueError(f"the bound does not hold for {series}")
+    blocks = Blocks.of(nodes)
     with precision(series.bits):
         *central, last = central_moments(ratio, series.terms + 1)
-        error = widened(acb(0), remainder(ratio, real, step * (count - 1), series.terms, last))
+        error = widened(acb(0), remainder(ratio, real, step * (blocks.stop - 1), series.terms, last))
         total = acb_poly([])
         for k in reversed(range(series.terms)):
             total = total * acb_poly([arb(-k) / (k + 1), arb(1) / (k + 1)]) + central[k]
         half, first = ball(ratio.variance / (2 * ratio.batches)), ball(real)
-        powers = (acb(first, k * step) for k in range(count))
+        powers = (acb(first, k * step) for k in blocks)
         return [total(a) * (half * a * (a - 1)).exp() + error for a in powers]
