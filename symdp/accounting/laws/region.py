@@ -19,7 +19,7 @@ from flint import arb
 from symdp.numeric.balls import ball
 from symdp.numeric.cells import Floats
 
-LEAST_LOG = -300_000.0  # of v, which is about p: below the least delta that symdp returns
+LEAST_LOG = -300_000.0  # of v, which is about p, and of u: below the least delta that symdp returns
 _GREATEST_LOG = 100.0  # of v, which is about rho at most, and that is below 1e33
 _MOST_STEPS = 30_000  # of one search: enough to bisect to the most digits that may be asked for
 _FIRST_STRIDE, _NEAR_STRIDE = 0.25, 0.01  # of a search on a logarithmic scale: from a guess, and from nearby
@@ -155,7 +155,7 @@ class Region(ABC):
             lambda x: (log_moment(t, x.exp(), v) / log_bound).log(),
             u.log(),
             self.tolerance / 8,
-            (-math.inf, u.log() + 1),
+            (LEAST_LOG, u.log() + 1),
         )
         return low.exp().mid()
 
@@ -168,7 +168,7 @@ class Region(ABC):
             for other, bound in self.suspects(u, v):
                 if log_moment(other, u * (1 - self.tolerance), v) > bound:
                     t, log_bound, u = other, bound, self._greatest(other, bound, v, u)
-            if u is before:
+            if u is before or u == before:
                 break
         return tangent(t, log_bound, u, v)
 
