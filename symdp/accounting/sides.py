@@ -21,6 +21,7 @@ from symdp.accounting.engine.bracket import DeltaBracket
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.search.floors import log_floor
 from symdp.accounting.engine.search.rounds import Slack, log_of
+from symdp.accounting.engine.search.tilts import chernoff_window
 from symdp.accounting.engine.solve import Bounds, Solver, floored, larger
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.conversion import Conversion, converted_pair, likely_tilt, working_bits
@@ -209,9 +210,11 @@ def proved(plan: Plan, query: Query, pair: Bounds | None = None, renyi: Bounds |
 
 
 def _with_pairs(
-    found: list[Bounds], routes: Iterable[Callable[[], Composition]], query: Query, rival: Extended = math.inf
+    found: list[Bounds], routes: Sequence[Callable[[], Composition]], query: Query, rival: Extended = math.inf
 ) -> list[Bounds]:
     """The answers so far, and that of each route for as long as it could be below them and the ``rival``."""
+    if len(routes) > 1 and query.quantity == "epsilon" and 0 < query.given < 1 and not query.enough:
+        routes = sorted(routes, key=lambda route: _likely_epsilon(route(), query))
     for route in routes:
         if not found and rival == math.inf:
             found = [query.put_to(route())]
@@ -220,6 +223,14 @@ def _with_pairs(
         elif not _far_above(route(), query, least):
             found = [*found, query.if_below(least).put_to(route())]
     return found
+
+
+def _likely_epsilon(composition: Composition, query: Query) -> Fraction:
+    """A Chernoff bound in floats. The route that it favours goes first, so that a loser needs few digits."""
+    sides = query.directions(composition.symmetric) if composition.laws else []
+    return max(
+        (chernoff_window(composition, add, log_of(query.given))[1] for add in sides), default=Fraction(0)
+    )
 
 
 def _far_above(composition: Composition, query: Query, rival: Extended) -> bool:
