@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from fractions import Fraction
 
+from symdp.accounting.engine.solve import log_of
 from symdp.accounting.sides import Query, proved
 from symdp.mechanisms.around import AroundPlan
 from symdp.mechanisms.base import ADD_REMOVE, Mechanism, Plan
@@ -18,6 +19,7 @@ from symdp.numeric.exact import Extended
 _DIGITS = 4
 _VISIBLE = 1 + Fraction(1, 1000)  # A smaller rise does not show in the three digits that people quote.
 _NEGLIGIBLE = Fraction(1, 10**12)  # of delta: an overflow that is this rare is not worth a second look
+_STEADY = 0.9995  # a logarithm that keeps this share of itself moves by half of what is visible
 _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
@@ -51,11 +53,30 @@ def _grown(plan: Plan) -> Plan:
     return plan if steps == plan.steps else Plan(steps)
 
 
-def _overflow(plan: Plan, grown: Plan) -> Extended:
+def _overflow(plan: Plan, group: int = 1) -> Extended:
     """About the most that growing can add to delta, where the size matters only through rare overflows."""
-    steps = {step for step, _ in grown.steps} - {step for step, _ in plan.steps}
-    rare = all(isinstance(step, TruncatedGaussian) and not step.tight for step in steps)
-    return grown.excess() if rare else math.inf
+    total: Extended = Fraction(0)
+    for step, count in plan.steps:
+        if (grown := _with_one_more_record(step)) == step:
+            continue
+        if isinstance(step, AroundPlan):
+            own = _overflow(step.mechanisms, group * getattr(step, "group_size", 1))
+            own *= getattr(step, "mean", 1)
+        else:
+            before, own = (_crowded(each, group) for each in (step, grown))
+            # However rare it is, an overflow may set a Renyi bound, in proportion to this logarithm.
+            own = own if before < 1 and log_of(own) < _STEADY * log_of(before) else math.inf
+        if own == math.inf:
+            return own
+        total += count * own
+    return total
+
+
+def _crowded(step: Mechanism, group: int) -> Extended:
+    """About the chance that the others leave a group too little room. Infinite if that does not tell."""
+    assert isinstance(step, TruncatedGaussian)
+    own = replace(step, max_batch_size=max(step.max_batch_size - group + 1, 0))
+    return math.inf if own.tight else own.excess()
 
 
 def warn_of_one_more_record(plan: Plan, query: Query, guarantee: Extended | None = None) -> None:
@@ -69,7 +90,7 @@ def warn_of_one_more_record(plan: Plan, query: Query, guarantee: Extended | None
     guarantee = proved(plan, query).upper if guarantee is None else guarantee
     if not isinstance(guarantee, Fraction):
         return
-    if _overflow(plan, grown) <= _NEGLIGIBLE * (query.given if query.quantity == "epsilon" else guarantee):
+    if _overflow(plan) <= _NEGLIGIBLE * (query.given if query.quantity == "epsilon" else guarantee):
         return
     unseen = guarantee * _VISIBLE
     if (other := proved(grown, query.if_above(unseen))).lower <= unseen:

@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations, product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from scipy import special, stats
 
 import symdp
 from symdp import TruncatedGaussian
+from symdp.accounting import readings
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.laws import truncation_witness
 from symdp.accounting.laws.truncation import CappedSample, Displacing, Truncation
@@ -174,6 +176,16 @@ def test_no_warning_where_one_more_record_changes_nothing():
         warnings.simplefilter("error")
         assert symdp.epsilon(TruncatedGaussian(2, "0.01", 10_000, 170).repeat(100), "1e-5", digits=4).upper
         assert symdp.delta(TruncatedGaussian(1, 1, 10, 10, relation="replace-one"), 4).tight
+
+
+@pytest.mark.parametrize(("room", "group", "again"), [(100, 2, False), (100, 70, True), (30, 2, True)])
+def test_a_wrapped_step_is_accounted_again_only_if_it_may_overflow(monkeypatch, room, group, again):
+    run = symdp.RepeatAndSelect(TruncatedGaussian(1, "0.002", 10_000, room).repeat(5), 10, 1)
+    asked = []
+    monkeypatch.setattr(readings, "proved", lambda *own: asked.append(own) or SimpleNamespace(lower=0))
+    query = readings.Query("epsilon", Fraction(1, 10**5), "both", 4)
+    readings.warn_of_one_more_record(run.repeat(1).grouped(group), query, Fraction(1))
+    assert bool(asked) == again
 
 
 def test_the_pair_is_a_spec_key(tmp_path):
