@@ -42,7 +42,8 @@ _FINE_DIGITS = 12  # of delta, where a lower end may come close to the guarantee
 _TEST_BLUR = Fraction(1, 10**5)  # of the delta that tests are aimed at: an error that costs them nothing
 _APART_DIGITS = 2  # of the aim of an attained pair that cannot meet the guarantee; its search adds eight
 _SELECTION_BITS = 400  # half of them go into the odds, which may be as small as 1e-29
-_THRESHOLDS = 24  # in each direction; the best pair of them is within about 1% of the best of all
+_THRESHOLDS = 24  # in each direction; the best pair of them is within about 1% of the best, until refined
+_PEAK_DOUBT = 1 / 6  # of the gap between them, by which a parabola may miss a lopsided peak
 _LOOSENESS = 1000  # how far below a guaranteed delta the attained one may lie
 _LEAST_LEVEL = Fraction(1, 10**200)  # deeper tests cost time, and nobody needs their lower end
 _USUAL_MULTIPLE = 8  # where the thresholds end, if the mass at infinity is above the level
@@ -261,17 +262,12 @@ def selected_law(run: tuple[Chart, Chart], runs: Runs, aim: Aim) -> Law | None:
     )
     reach, usual = run[add].epsilon(level), usual_epsilon(run[0])
     top = max(Fraction(reach), usual) if reach < math.inf else _USUAL_MULTIPLE * usual
-    # Close together near 0, and never at a round share of the top, where a lattice has an atom.
-    thresholds = [top * Fraction(((k + 0.9) / _THRESHOLDS) ** 1.5) for k in range(_THRESHOLDS)]
-    # Rough tests choose the two thresholds, each with the one that it was found at.
-    highs, lows = (
-        {
-            **dict(zip(best_tests(run[side], thresholds, level, _STEPS[:1]), thresholds, strict=True)),
-            NO_TEST: None,
-        }
-        for side in (add, not add)
-    )
-    rarest = min((chance for test in highs for chance in test if chance), default=Fraction(1))
+    both, places = (run[add], run[not add]), range(_THRESHOLDS)
+
+    def tests_at(chart: Chart, places: Sequence[float], steps: Sequence[Fraction]) -> list[Test]:
+        # Close together near 0, and never at a round share of the top, where a lattice has an atom.
+        thresholds = [top * Fraction(((k + 0.9) / _THRESHOLDS) ** 1.5) for k in places]
+        return best_tests(chart, thresholds, level, steps)
 
     def released(pairs: Sequence[tuple[Sequence[arb], Sequence[arb]]]) -> Iterator[tuple[arb, arb]]:
         """For tests in both directions, the chances under P and Q that the best run passes only the first."""
@@ -280,23 +276,50 @@ def selected_law(run: tuple[Chart, Chart], runs: Runs, aim: Aim) -> Law | None:
         )
         return zip(hits, hits, strict=True)
 
+    def leak(p: arb, q: arb) -> arb:
+        """What a test shows alone, or among other steps its M at the tilt where they all leak most."""
+        if not aim.plan.alone:
+            chances = (p.mid(), q.mid()), ((1 - p).mid(), (1 - q).mid())
+            return sum(
+                (own * (own / other.max(least)) ** aim.tilt for own, other in chances if own > 0), arb(0)
+            )
+        return p - gain * q if aim.quantity == "delta" else (p - delta) / q.max(least)
+
+    def leaks(highs: Sequence[Test], lows: Sequence[Test]) -> dict[tuple[int, int], arb]:
+        """What each test of one list leaks with each of the other, by their places."""
+        tried = (enumerate([*map(ball, test)] for test in side) for side in (highs, lows))
+        choices = {(j, k): (high, low) for (j, high), (k, low) in product(*tried) if high[0] + low[1] < 1}
+        return {
+            key: leak(*own).mid() for key, own in zip(choices, released([*choices.values()]), strict=True)
+        }
+
+    # Rough tests choose two places. Fine ones then compare each with where its neighbours put the peak.
+    rough = [[*tests_at(chart, places, _STEPS[:1]), NO_TEST] for chart in both]
+    rarest = min((chance for test in rough[0] for chance in test if chance), default=Fraction(1))
     with precision(_SELECTION_BITS):
         gain, delta, least = ball(min(aim.epsilon, FARTHEST)).exp(), ball(aim.delta), ball(rarest * DEPTH)
-        tried = ([(test, [*map(ball, test)]) for test in sorted(side)] for side in (highs, lows))
-        choices = [(high, low) for high, low in product(*tried) if high[1][0] + low[1][1] < 1]
-        leaks = [
-            (p - gain * q if aim.quantity == "delta" else (p - delta) / q.max(least)).mid()
-            for p, q in released([(high[1], low[1]) for high, low in choices])
-        ]
-        (high, _), (low, _) = choices[leaks.index(max(leaks))]
-        tests = (
-            best_tests(run[side], [threshold], level)[0] if threshold else NO_TEST
-            for threshold, side in ((highs[high], add), (lows[low], not add))
+        found = leaks(*rough)
+        j, k = max(found, key=found.__getitem__)
+        lines = [found.get((own, k)) for own in places], [found.get((j, own)) for own in places]
+        highs, lows = (
+            [NO_TEST] if tests[place] == NO_TEST else [*tests_at(chart, _peaks(line, place), _STEPS), NO_TEST]
+            for chart, tests, line, place in zip(both, rough, lines, (j, k), strict=True)
         )
-        (_, p1, p2), (_, q1, q2) = (map(ball, side) for side in three_outcomes(*tests))
+        found = leaks(highs, lows)
+        j, k = max(found, key=found.__getitem__)
+        (_, p1, p2), (_, q1, q2) = (map(ball, side) for side in three_outcomes(highs[j], lows[k]))
         telling, against = released([((p1, q1), (q2, p2)), ((q2, p2), (arb(0), arb(0)))])
         tables = three_outcomes(_rounded(*telling), _rounded(*against))
     return pair_law(*tables[:: -1 if add else 1])
+
+
+def _peaks(values: Sequence[arb | None], best: int) -> list[float]:
+    """The place of the greatest value, and some at the top of the parabola through it and its neighbours."""
+    before, here, after = [None, *values, None][best : best + 3]
+    if before is None or here is None or after is None or not (bend := 2 * here - before - after) > 0:
+        return [best]
+    top = best + float((after - before) / (2 * bend))
+    return [best, top - _PEAK_DOUBT, top, top + _PEAK_DOUBT]
 
 
 def _rounded(p: arb, q: arb) -> Test:

@@ -52,6 +52,9 @@ from symdp.numeric.balls import ball, bits_for, ends, precision
 from symdp.numeric.exact import Extended, Number
 
 _GUARD_BITS = 256  # for rates down to 1e-30
+_AMPLE = (
+    2  # times its share of delta must a test show among other steps, whose loss is high about half the time
+)
 _HIGHEST_LEVEL = Fraction(1, 10**6)  # the inner curve is followed at least this far, however low the rate
 
 
@@ -172,10 +175,12 @@ class PoissonSampled(AroundPlan):
                 if rate == 1 or not own.laws:
                     found.append(tuple(own.laws))
                 else:
-                    found.append(sampled_law(own.laws, rate) or self._cut_down(own, aim, *point))
+                    found.append(sampled_law(own.laws, rate) or self._cut_down(own, aim, count, *point))
         return list(dict.fromkeys(found))
 
-    def _cut_down(self, run: Composition, aim: Aim, epsilon: Extended, delta: Extended) -> Law | None:
+    def _cut_down(
+        self, run: Composition, aim: Aim, count: int, epsilon: Extended, delta: Extended
+    ) -> Law | None:
         """The law after sampling, if the run releases only the verdict of one test in each direction."""
         add = aim.direction == "add"
         if not aim.plan.alone and delta and 0 < epsilon < math.inf:
@@ -183,6 +188,8 @@ class PoissonSampled(AroundPlan):
             epsilon = min(epsilon, farthest_of_use(run, aim, delta))
         charts = self._inner.charts_of(run)
         point = Fraction(epsilon) if 0 < epsilon < math.inf else usual_epsilon(charts[0])
+        if not aim.plan.alone and epsilon and 0 < (share := _AMPLE * Fraction(delta) / count) < 1:
+            point = Fraction(min(point, charts[add].epsilon(share) or point))
         level = None if aim.plan.alone else Fraction(min(delta, aim.delta))
         tests = (best_tests(charts[side], [point], level)[0] for side in (add, not add))
         p, q = three_outcomes(*tests)[:: -1 if add else 1]

@@ -87,7 +87,7 @@ def test_the_pair_drawn_for_a_sample_is_just_above_it():
 def test_a_run_that_is_cut_down_to_two_tests_leaks_as_much_at_its_aim(add):
     step = PoissonSampled(TABLE, "0.3")
     aim = Aim(Fraction(1), Fraction(1, 10), way(add), 6, step.repeat(1))
-    p, q = pair_of(step._cut_down(composition_of(TABLE), aim, Fraction(1), aim.delta))
+    p, q = pair_of(step._cut_down(composition_of(TABLE), aim, 1, Fraction(1), aim.delta))
     assert all(
         curve(p, q, x, own) < curve(MIXED, Q, x, own) + 1e-9 for x in (0, 0.1, 0.5) for own in (False, True)
     )

@@ -111,7 +111,8 @@ def _exact_below(value: arb) -> Fraction:
     extra = max(mantissa.bit_length() - 53, 0)
     if mantissa <= 0 or exponent + extra < -10_000:
         return Fraction(0)
-    return (mantissa >> extra) * Fraction(2) ** (exponent + extra)
+    mantissa, exponent = mantissa >> extra, exponent + extra
+    return Fraction(mantissa << max(exponent, 0), 1 << max(-exponent, 0))
 
 
 def _rising(events: Events) -> list[tuple[float, arb, arb]]:
@@ -168,19 +169,20 @@ def _balanced(masses: list[arb], gains: list[arb], allowed: arb) -> tuple[Fracti
 
 def _lumped(events: list[tuple[float, arb, arb]], unit: Fraction, top: int) -> Lumped | None:
     """Everything but the high losses in one outcome, whose loss sets where the lattice starts."""
-    best, least = None, 0.0
+    rounds, least, gains = [], 0.0, _gain_rates(unit, top)
     for _ in range(_LUMP_ROUNDS):
         masses = _merged(events, unit, top, least)
-        rising = tuple(np.trim_zeros([*map(_exact_below, masses)], "b"))
-        if not rising:
+        if not any(map(_exact_below, masses)):
             break
-        gain = sum(map(arb.__mul__, masses, _gain_rates(unit, top)), arb(0))
-        law = Lumped(unit, Fraction(least), rising)
-        if -unit < least < 0 and law.scale() <= 1 and law.all_masses()[0] > 0:
-            best = law
+        rounds.append((least, masses))
         # With this start the scale would be just under 1, if the masses stayed as they are.
-        least = float((-_LUMP_MARGIN * gain).log1p())
-    return best
+        least = float((-_LUMP_MARGIN * sum(map(arb.__mul__, masses, gains), arb(0))).log1p())
+    laws = (
+        Lumped(unit, Fraction(least), tuple(np.trim_zeros([*map(_exact_below, masses)], "b")))
+        for least, masses in reversed(rounds)
+        if -unit < least < 0
+    )
+    return next((law for law in laws if law.scale() <= 1 and law.all_masses()[0] > 0), None)
 
 
 def lattice_below(events: Events, count: int, depth: float) -> Coarse | None:
