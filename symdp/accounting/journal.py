@@ -18,6 +18,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from flint import fmpq, fmpz
+
 from symdp.accounting.settings import NUMBERS, SweepRow
 from symdp.errors import InputError, SymdpError
 from symdp.mechanisms.base import as_plan
@@ -146,4 +148,13 @@ def _number(text: str) -> Extended:
     above, _, below = text.partition("/")
     if Decimal(above).is_infinite():
         return math.copysign(math.inf, Decimal(above))
-    return Fraction(Decimal(above)) / Fraction(Decimal(below or 1))
+    value = _rational(above) / _rational(below or "1")
+    return Fraction(int(value.p), int(value.q))
+
+
+def _rational(text: str) -> fmpq:
+    """A decimal, in flint's integers: Python's take seconds to read and reduce the digits of a minute one."""
+    mantissa, _, exponent = f"{Decimal(text):e}".partition("e")
+    whole, _, decimals = mantissa.partition(".")
+    power = int(exponent) - len(decimals)
+    return fmpq(fmpz(whole + decimals) * 10 ** max(power, 0), 10 ** max(-power, 0))

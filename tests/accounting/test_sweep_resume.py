@@ -62,7 +62,9 @@ def test_a_row_is_never_reused_for_another_question(tmp_path, computed, change):
 
 
 def test_a_journal_holds_an_enclosure_exactly(tmp_path):
-    bound = Enclosure(Fraction(1, 3), math.inf, 0, "b", errors=(ErrorTerm("tail", Fraction(1, 7), "claim"),))
+    bound = Enclosure(
+        Fraction(1, 3), math.inf, 0, "b", errors=(ErrorTerm("tail", Fraction(3, 2**20_000), "claim"),)
+    )
     row = SweepRow({}, "delta", Enclosure(Fraction(1, 10**5000), math.inf, 0, tight=False, bound=bound))
     Journal(tmp_path / "rows", [{}], 5).add(0, row)
     read = Journal(tmp_path / "rows", [{}], 5).rows[0]
