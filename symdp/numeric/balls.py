@@ -5,7 +5,7 @@ A comparison of balls is True only when it is proved, so ``not a > b`` proves no
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from fractions import Fraction
 
 from flint import acb, arb, ctx, fmpq
@@ -18,15 +18,15 @@ from symdp.numeric.turns import has_turn, turn
 _MAX_BINARY_EXPONENT = 4 * MAX_EXPONENT
 
 
+def precision(bits: int) -> AbstractContextManager[None]:
+    """Flint's ``workprec``, within a turn: threads share the setting, and flint has no lock for it."""
+    return ctx.workprec(bits) if has_turn() else _precision_in_turn(bits)
+
+
 @contextmanager
-def precision(bits: int) -> Iterator[None]:
-    """Work with ``bits`` bits inside a ``with`` block. Threads share the setting, so they take turns."""
-    with nullcontext() if has_turn() else turn():
-        before, ctx.prec = ctx.prec, bits
-        try:
-            yield
-        finally:
-            ctx.prec = before
+def _precision_in_turn(bits: int) -> Iterator[None]:
+    with turn(), ctx.workprec(bits):
+        yield
 
 
 def bits_for(digits: float) -> int:

@@ -3,7 +3,7 @@
 Midpoints choose the next point. Only a proved comparison moves an end of the bracket.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -88,15 +88,15 @@ class Crossing:
         if not undecided:
             return None
         point = undecided[0]
-        self._step_outwards(f, level, point.x, _distances(points, point, level, window[1] * tolerance))
+        self._step_outwards(f, level, point.x, *_distances(points, point, level, window[1] * tolerance))
         return point.value.rad() + level.rad()
 
     def _step_outwards(
-        self, f: Callable[[Fraction], arb], level: arb, x: Fraction, steps: list[Fraction]
+        self, f: Callable[[Fraction], arb], level: arb, x: Fraction, first: Fraction, powers: Sequence[int]
     ) -> None:
         for side in (-1, 1):
-            for step in steps:
-                if not self.lower < (probe := x + side * step) < self.upper:
+            for power in powers:
+                if not self.lower < (probe := x + first * side * Fraction(2) ** power) < self.upper:
                     break
                 self.record(probe, f(probe), level)
 
@@ -123,8 +123,10 @@ def _roots(points: list[_Sample], level: arb) -> list[arb]:
     return [secants[0] - ys[1] * (secants[1] - secants[0]) / (ys[2] - ys[1]).mid(), secants[0]]
 
 
-def _distances(points: list[_Sample], undecided: _Sample, level: arb, least: Fraction) -> list[Fraction]:
-    """Growing distances from a point, from about that at which a comparison can be decided again."""
+def _distances(
+    points: list[_Sample], undecided: _Sample, level: arb, least: Fraction
+) -> tuple[Fraction, list[int]]:
+    """About how far from a point a comparison can be decided again, and the powers of 2 to try it at."""
     x, value, _ = undecided
     near = min((point for point in points if point.x != x), key=lambda point: abs(point.x - x), default=None)
     first, halvings = least, 0
@@ -133,5 +135,4 @@ def _distances(points: list[_Sample], undecided: _Sample, level: arb, least: Fra
         doubt, gap = value.rad() + level.rad() + abs(value.mid() - level.mid()), abs(near.x - x)
         blur = _short((_BLUR_MARGIN * doubt * ball(gap) / change).upper(), _SPARE_BITS)
         first, halvings = min(blur, gap / 2) if blur else gap / 2, _BLIND_HALVINGS * (doubt > level)
-    powers = [*range(-halvings, 0), *(k * (k + 1) // 2 for k in range(_MOST_WIDENINGS))]
-    return [first * Fraction(2) ** power for power in powers]
+    return first, [*range(-halvings, 0), *(k * (k + 1) // 2 for k in range(_MOST_WIDENINGS))]

@@ -152,8 +152,13 @@ else:
         """A property that is computed once, within a turn."""
 
         def __get__(self, instance, owner=None):
-            with turn() if instance is not None else nullcontext():
-                return super().__get__(instance, owner)
+            if instance is None:
+                return self
+            known = instance.__dict__
+            with nullcontext() if has_turn() else turn():
+                if self.attrname not in known:
+                    known[self.attrname] = self.func(instance)
+                return known[self.attrname]
 
 
 def _renew_lock() -> None:

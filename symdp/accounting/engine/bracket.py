@@ -239,7 +239,7 @@ class EpsilonBracket:
 
     def crossing(self) -> Crossing:
         """A copy of the ends, for a search to work on."""
-        return replace(self._crossing)
+        return Crossing(self._crossing.lower, self._crossing.upper)
 
     @property
     def bounds(self) -> Bounds:

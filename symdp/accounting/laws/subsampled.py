@@ -47,7 +47,7 @@ class SubsampledNormal(ShiftedNormals):
         (rest, _), (rate, mu) = self.mixtures()[0]
         order, half = int(t) + 1, mu * mu / 2
         terms = (
-            arb.bin_uiui(order, k) * rest ** (order - k) * rate**k * (half * (k * (k - 1))).exp()
+            rest ** (order - k) * rate**k * (half * (k * (k - 1))).exp() * math.comb(order, k)
             for k in range(order + 1)
         )
         return sum(terms, arb(0))

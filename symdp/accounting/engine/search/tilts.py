@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
-from itertools import pairwise
 from operator import itemgetter
 from weakref import WeakKeyDictionary
 
@@ -104,32 +103,32 @@ def heights(composition: Composition, need: Need) -> tuple[Floats, Floats]:
     for _ in range(_MOST_REFINEMENTS):
         t, log_mgf = table(composition)
         found = log_mgf + need.log_weight(t) + log_payoff_scale(t) - need.goal
-        points, best = list(zip(t.tolist(), found.tolist(), strict=True)), found.argmin()
-        least = min((height for tilt, height in points if low < tilt < high), default=0)
+        best, allowed = found.argmin(), found[(low < t) & (t < high)]
+        least = float(np.fmin.reduce(allowed)) if len(allowed) else 0
         ends = min(found[0], found[-1]) < _USEFUL_SCALES * height_scale(least)
         if (ends or _extreme(t[best])) and _refine(composition, _EVERY.tolist()):
             continue
-        if found[best] < 0 or not _refine(composition, _missing(points, least)):
+        if found[best] < 0 or not _refine(composition, _missing(t, found, least)):
             break
     return t, found
 
 
-def _missing(points: list[tuple[float, float]], least: float) -> Iterator[float]:
+def _missing(t: Floats, found: Floats, least: float) -> Iterator[float]:
     """Tilts between neighbours whose heights are of use, and too far apart."""
     scale = height_scale(least)
-    valley = [t for t, height in points if height < least + scale] or [0.0]
-    for (left, first), (right, second) in pairwise(points):
-        if (
-            abs(second - first) > _COARSEST_JUMP * scale
-            and (lower := min(first, second)) < _USEFUL_SCALES * scale
-        ):
+    valley = t[found < least + scale].tolist() or [0.0]
+    useful = (np.minimum(found[:-1], found[1:]) < _USEFUL_SCALES * scale).nonzero()[0].tolist()
+    tilts, values = t.tolist(), found.tolist()
+    for place in useful:
+        (left, right), (first, second) = tilts[place : place + 2], values[place : place + 2]
+        wanted = abs(second - first) / (_COARSEST_JUMP * max(min(first, second), scale))
+        if wanted > 1:
             distance, gap = min(abs(right), abs(right + 1)), right - left
             finest = max(
                 _FINEST_GAP * distance / math.sqrt(scale / _LEAST_SCALE),
                 _USEFUL_GAP * min(distance, valley[-1] - valley[0]),
             )
-            wanted = min(abs(second - first) / (_COARSEST_JUMP * max(lower, scale)), gap / finest)
-            if wanted > 1:
+            if (wanted := min(wanted, gap / finest)) > 1:
                 parts = 2 ** math.ceil(math.log2(min(wanted, _MOST_PARTS)))
                 yield from (left + gap * part / parts for part in range(1, parts))
 
