@@ -20,6 +20,7 @@ from flint import acb, arb
 from hypothesis import strategies as st
 
 import symdp
+from proofs_checks.bounds.draws import halfway
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import (
     atoms,
@@ -220,12 +221,12 @@ def separated_sum() -> Iterator[Example]:
 def one_step() -> Iterator[Example]:
     """A step's transform is held with long steps and with few nodes, as are its curve and a binomial tail."""
     for step, reach in ((1.5, 14.0), (0.1, 2.0)):
-        strip = Shift(2.0, [0.5, 0.0], [(-reach, reach)], log_floor=-20.0, log_mass=2.0, step=step)
+        strip = halfway(Shift(2.0, [0.5, 0.0], [(-reach, reach)], log_floor=-20.0, log_mass=2.0, step=step))
         yield (
             partial(lambda own: SAMPLED.trapezoid(0.5, arb(3), 2, own)[1], strip),
             _sampled_mgf(mp.mpc(0.5, 3)),
         )
-        yield partial(SAMPLED.real_rule, 0.5, strip), _sampled_mgf(mp.mpf(0.5))
+        yield partial(SAMPLED.real_rule, 0.5, replace(strip, step=2 * step)), _sampled_mgf(mp.mpf(0.5))
 
     def power(x: Any) -> Any:
         return (0.75 + mp.exp(2 * x - 1) / 4) ** mp.mpc(1.5, 3)

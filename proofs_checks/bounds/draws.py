@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
+from symdp.accounting.laws.ratio_sketch import Shift, Strip
 from symdp.claims import Sampled
 from symdp.numeric.balls import precision
 
@@ -15,6 +17,11 @@ from symdp.numeric.balls import precision
 def grid(least: float, most: float) -> st.SearchStrategy[float]:
     """Evenly spread floats. Hypothesis's own crowd near 0 and near the ends."""
     return st.sampled_from(np.linspace(least, most, 65).tolist())
+
+
+def halfway(top: Shift) -> Strip:
+    """The rule with this line's step and spans, halfway between that line and the real axis."""
+    return Strip(**vars(top) | {"height": top.height / 2}, bottom=replace(top, height=0.0), top=top)
 
 
 def sampled(holds: Callable[..., object], examples: int = 100, /, **draws: st.SearchStrategy[Any]) -> Sampled:

@@ -357,35 +357,42 @@ _COVERED = {"rough_log": lambda bound: 9, "_MOST_CELLS": 6}
 
 
 def _rule() -> Parts:
-    strip = {"height": y, "step": h, "spans": [(-2.0, -1.0), (1.0, 3.0)], "log_mass": 0.0, "log_floor": 0.0}
+    strip = {"spans": [(-2.0, -1.0), (1.0, 3.0)], "log_mass": 0.0, "log_floor": 0.0}
     found = {
-        name: traced(term.bound, _increase, strip, **_COVERED)
-        for name, term in {"strip": ratio.STRIP, "dropped": ratio.DROPPED}.items()
+        "strip": traced(ratio.STRIP.bound, _increase, strip, y, h, **_COVERED),
+        "dropped": traced(ratio.DROPPED.bound, _increase, strip, **_COVERED),
     }
+    found |= {f"below {name}": _shifted(tilt, -height) for name, tilt in _TILTS.items()}
     return found | {name: _shifted(tilt, 0) for name, tilt in _TILTS.items()}
 
 
 @claim(
     "accounting.bound.mixture-rule",
     says="However long its steps and few its nodes, the rule for a mixture of normals encloses M(z).",
-    formula=r"|M(z) - h \sum_{\text{kept}} f(jh + iy/2)| \le \text{strip error} + \text{dropped nodes}",
+    formula=r"|M(z) - h \sum_{\text{kept}} f(jh + iy)| \le \text{strip error} + \text{dropped nodes}",
     source="ours",
     assumes=[POISSON, CAUCHY, TRIANGLE],
     subject=Lazy(_rule),
     mutations={
         "a tenth of the strip's error": part("strip", lambda bound: bound / 10),
         "no dropped nodes": part("dropped", lambda bound: 0),
+        "no growth below the axis": part("below right", lambda bound: bound.subs(height, 0)),
     },
 )
 def mixture_rule(errors: Parts) -> Check:
-    # The cells' bound for the height 0 holds on each line of the strip, for every Im z >= 0.
+    # The cells' bound for the height 0 holds on each line from the axis up, for every Im z >= 0. At x - iy
+    # the modulus is that at x + iy for the conjugate z, whose height is between -S and 0.
     cuts = map(sympy.S, [-oo, -2, -1, 1, 3, oo])
     outside = [_increase(*cell) for cell in pairwise(cuts)][::2]
     lower_lines = [_log_modulus(tilt, height).subs(y, y / (1 + h)) for tilt in _TILTS.values()]
     return AllOf(
-        aliases(errors["strip"], 2 * _increase(-oo, oo), y / 2, h),
+        aliases(errors["strip"], _increase(-oo, oo), y, h),
         Identity(errors["dropped"], sum(outside)),
         Inequality(lower_lines, [errors[name] for name in _TILTS]),
+        Inequality(
+            [_log_modulus(tilt, h - height) for tilt in _TILTS.values()],
+            [errors[f"below {name}"] for name in _TILTS],
+        ),
     )
 
 
@@ -395,7 +402,7 @@ def _envelopes() -> list[tuple[sympy.Expr, list[Any]]]:
     def envelope(law: Any, *rest: Any) -> Any:
         return law.mgf_envelope(*rest)
 
-    shift = {"spans": [(0.0, 1.0)], "step": 1.0, "log_floor": 0.0}
+    shift = {"spans": [(0.0, 1.0)], "cuts": [2.0], "log_floor": 0.0}
     integrand = {
         "cell_bound": lambda own, least: least,
         "cell_factor": lambda own, least: lambda start, end: s * least / y,

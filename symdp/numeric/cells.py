@@ -24,11 +24,11 @@ def rough_log(value: arb) -> float:
 
 def log_sum_exp(logs: Floats) -> Floats:
     """log(sum(exp(logs))) along the last axis. Importing scipy's would double the start-up time."""
-    peak = logs.max(axis=-1, keepdims=True)
-    terms = logs - peak
+    peak = np.maximum.reduce(logs, -1)
+    terms = logs - peak[..., None]
     # Underflowing exponentials are several times slower than others.
     np.exp(np.fmax(terms, -100.0, out=terms), out=terms)
-    return np.asarray(np.log(terms.sum(axis=-1)) + peak[..., 0])
+    return np.asarray(np.log(np.add.reduce(terms, -1)) + peak)
 
 
 def cover(cell_bound: Callable[[float, float], arb], spans: Iterable[Span], log_enough: float) -> arb:
@@ -79,8 +79,9 @@ def grid_ranges(spans: Sequence[Span], step: float) -> list[range]:
     """Disjoint ranges of integers j that hold every j with j * step inside one of the increasing spans."""
     ranges: list[range] = []
     for start, end in spans:
-        first = math.floor(start / step) - 1
-        ranges.append(range(max(first, ranges[-1].stop) if ranges else first, math.ceil(end / step) + 2))
+        # Rounding never carries a quotient past a whole number.
+        first = math.floor(start / step)
+        ranges.append(range(max(first, ranges[-1].stop) if ranges else first, math.ceil(end / step) + 1))
     return ranges
 
 

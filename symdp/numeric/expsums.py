@@ -7,16 +7,19 @@ multiplies in a long chain: every power is reached in a logarithmic number of pr
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from operator import add, mul
 
 from flint import acb, acb_mat, arb, ctx
+
+from symdp.numeric.balls import precision
 
 _BASE = 32  # of the digits of a block's start: their tables cost as much as a few rows of exponentials
 _BALL_BYTES = 250  # a complex ball as a Python object and in a matrix, without its mantissas
 _BYTES_PER_BLOCK = 30_000_000  # the matrices of one product
 _LEAST_BLOCK = 64  # terms; their matrices stay in the cache, which is quickest
 _MANY_STEPS = 40  # unless they have more rows than this, and Arb multiplies them in blocks of integers
+_SHORT_BITS, _LEAST_SHORT = 128, 16  # Arb is twice as quick up to these bits; fewer terms do not repay a row
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,16 @@ def exponential_sums(weights: Sequence[acb], rates: Sequence[acb], blocks: Block
     """The sums over j of weights[j] * exp(k rates[j]), for each k of the blocks."""
     if not weights:
         return [acb(0)] * len(blocks)
+    if ctx.prec > _SHORT_BITS:
+        # A rate that is no sharper than the short precision loses nothing by it.
+        blunt = [float(rate.rad()) >= 2.0**-_SHORT_BITS for rate in rates]
+        if sum(blunt) >= _LEAST_SHORT:
+            with precision(_SHORT_BITS):
+                row = exponential_sums([*compress(weights, blunt)], [*compress(rates, blunt)], blocks)
+            sharp = [not own for own in blunt]
+            return add_rows(
+                row, exponential_sums([*compress(weights, sharp)], [*compress(rates, sharp)], blocks)
+            )
     ratios = [rate.exp() for rate in rates]
 
     def at(start: int) -> Sequence[acb]:

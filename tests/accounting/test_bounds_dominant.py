@@ -8,6 +8,7 @@ import mpmath as mp
 import pytest
 from flint import arb
 
+from proofs_checks.bounds.draws import halfway
 from proofs_checks.bounds.poor_plans import PLANS
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import (
@@ -150,7 +151,7 @@ def sampled_mgf(z):
 @pytest.mark.parametrize("t", [-2.5, 0.5])
 @pytest.mark.parametrize(("term", "step", "reach"), [(ratio.STRIP, 1.5, 14.0), (ratio.DROPPED, 0.1, 2.0)])
 def test_inner_rule_of_a_normal_mixture(needed, t, term, step, reach):
-    strip = Shift(2.0, [0.5, 0.0], [(-reach, reach)], log_floor=-20.0, log_mass=2.0, step=step)
+    strip = halfway(Shift(2.0, [0.5, 0.0], [(-reach, reach)], log_floor=-20.0, log_mass=2.0, step=step))
     needed(lambda: SAMPLED.trapezoid(t, arb(3), 2, strip)[1], sampled_mgf(mp.mpc(t, 3)), term)
 
 
@@ -336,10 +337,21 @@ def test_left_edge_of_the_hyperbola(needed, add):
     needed(on_hyperbola(add, contour, Fraction(1, 8)), sampled_delta(0.125, add), dropped)
 
 
+def test_the_growth_below_the_axis_in_the_rule_of_a_mixture(needed):
+    """At this height the integrand turns about once in a step, and only the bottom edge shows it."""
+    top = Shift(2.5, [0.5, 0.0], [(-14.0, 14.0)], log_floor=-30.0, log_mass=3.0, step=0.6)
+    strip = replace(halfway(top), height=0.0, bottom=replace(top, height=1.5), reach=12.0)
+    truth = mp.quad(lambda x: mp.npdf(x) * (0.75 + mp.exp(x - 0.5) / 4) ** (1.5 + 12j), range(-14, 17, 2))
+    dropped = ratio.NormalRatio._strip_outputs, "-strip.reach", "0.0"
+    needed(lambda: SAMPLED.trapezoid(0.5, arb(12), 2, strip)[1], truth, dropped)
+
+
 def test_a_tenth_of_the_strip_error_of_a_mixture_is_too_little(needed):
     """The integrand is nearly a normal density, whose first alias has its saddle point on the top edge."""
     law = subsampled.SubsampledNormal.of(RATE, Fraction(1, 8))
-    strip = Shift(2 * math.pi, [1 / 16, 0.0], [(-14.0, 14.0)], log_floor=-20.0, log_mass=30.0, step=1.0)
+    strip = halfway(
+        Shift(2 * math.pi, [1 / 16, 0.0], [(-14.0, 14.0)], log_floor=-20.0, log_mass=30.0, step=1.0)
+    )
     truth = mp.quad(lambda x: mp.npdf(x) * mp.sqrt(0.75 + mp.exp(x / 8 - 1 / 128) / 4), [-14, -4, 0, 4, 14])
     dropped = ratio.strip_error, "trapezoid_error(mass,", "trapezoid_error(mass / 10,"
     needed(lambda: law.trapezoid(-0.5, arb(1), 1, strip)[0], truth, dropped)

@@ -15,7 +15,7 @@ from flint import arb
 from hypothesis import strategies as st
 
 from proofs_checks.bounds import truth
-from proofs_checks.bounds.draws import CELLS, MEANS, RATES, TILTS, grid, sampled
+from proofs_checks.bounds.draws import CELLS, MEANS, RATES, TILTS, grid, halfway, sampled
 from proofs_checks.bounds.truth import Parts, under
 from symdp.accounting.laws import laplace, ratio
 from symdp.accounting.laws.laplace import Arc, LaplaceLoss
@@ -155,7 +155,7 @@ def shifted_cell(cell_bound: _Function) -> Check:
         bound = cell_bound(ratio._Integrand(law.mixtures(), t), shift, height)(*cell)
         return under(truth.cell_mass(_size(law, complex(t, height), shift.height), *cell, 0.5), bound)
 
-    return sampled(holds, law=_LAWS, t=TILTS, turn=grid(0.25, 3), height=grid(0, 12), cell=CELLS)
+    return sampled(holds, law=_LAWS, t=TILTS, turn=grid(0.25, 3), height=grid(-6, 12), cell=CELLS)
 
 
 @claim(
@@ -191,7 +191,7 @@ def cell_factor(factor: _Function) -> Check:
 @claim(
     "sampled.mixture-rule",
     says="However long its steps and few its nodes, the rule for a mixture of normals encloses M(z).",
-    formula=r"|M(z) - h \sum_{\text{kept}} f(jh + iy/2)| \le \text{strip error} + \text{dropped nodes}",
+    formula=r"|M(z) - h \sum_{\text{kept}} f(jh + iy)| \le \text{strip error} + \text{dropped nodes}",
     source="ours",
     subject=NormalRatio.trapezoid,
     mutations={
@@ -199,14 +199,17 @@ def cell_factor(factor: _Function) -> Check:
     },
 )
 def mixture_rule(trapezoid: _Function) -> Check:
-    def holds(law: ShiftedNormals, t: float, height: float, turn: float, step: float, reach: float) -> bool:
-        value = trapezoid(law, t, arb(height), 2, _shift(law, turn, step, reach))[1]
+    def holds(
+        law: ShiftedNormals, t: float, height: float, turn: float, step: float, reach: float, dip: float
+    ) -> bool:
+        top = _shift(law, turn, step, reach)
+        bottom, rise = replace(top, height=dip * top.height), (1 - dip) * top.height / 2
+        strip = replace(halfway(top), height=rise, bottom=bottom, reach=height)
+        value = trapezoid(law, t, arb(height), 2, strip)[1]
         return truth.inside(truth.ratio_mgf(*_mixtures(law), complex(t, height)), value)
 
-    steps, reaches = grid(0.25, 1.5), grid(1, 12)
-    return sampled(
-        holds, 30, law=_LAWS, t=TILTS, height=_HEIGHTS, turn=grid(0.5, 3), step=steps, reach=reaches
-    )
+    rule = {"turn": grid(0.5, 3), "step": grid(0.25, 1.5), "reach": grid(1, 12), "dip": _SHARES}
+    return sampled(holds, 30, law=_LAWS, t=TILTS, height=_HEIGHTS, **rule)
 
 
 @claim(

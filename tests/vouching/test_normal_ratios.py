@@ -1,16 +1,17 @@
 """The loss between two mixtures of normals, against integrals over the output."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
 
 import numpy as np
 import pytest
-from flint import arb
+from flint import acb, arb
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
+from proofs_checks.bounds.draws import halfway
 from symdp.accounting.laws import ratio
 from symdp.accounting.laws.ratio import NormalRatio, ShiftedNormals
 from symdp.accounting.laws.ratio_sketch import Shift
@@ -89,8 +90,11 @@ def test_the_transform_and_its_bound(law, t):
     [(1.5, 9.0, 0.8, 0.3), (1.0, 9.0, 0.4, 0.02), (1.0, 2.5, 0.1, 0.8), (0.25, 9.0, 0.1, 0.02)],
 )
 def test_a_poor_rule_still_encloses_the_transform(height, span, step, widest):
-    strip = Shift(height, [0.6, -0.4], [(-span, span)], 2.0, 0.0, step)
-    for found in (BOTH.trapezoid(0.75, arb(0), 1, strip)[0].real, BOTH.real_rule(0.75, strip)):
+    strip = halfway(Shift(height, [0.6, -0.4], [(-span, span)], 2.0, 0.0, step))
+    for found in (
+        BOTH.trapezoid(0.75, arb(0), 1, strip)[0].real,
+        BOTH.real_rule(0.75, replace(strip, step=2 * step)),
+    ):
         assert holds(found, BOTH.transform(0.75)) and found.rad() < 3 * widest
 
 
@@ -99,9 +103,11 @@ def test_the_strip_error_is_attained_by_a_function_with_one_frequency():
     step, x = 3.0, 3.0 * np.arange(-9, 10)
     distance = 2 * math.pi / step
     mass = math.sqrt(2 * math.pi) * math.exp(distance**2 / 2)
-    found = ratio.strip_error(
-        lambda start, end: arb(mass * (ndtr(end) - ndtr(start))), Shift(2 * distance, [], [], 0.0, 99.0, step)
+    edge = Shift(distance, [], [], 0.0, 99.0, step)
+    found = 2 * ratio.strip_error(
+        lambda a, b: arb(mass * (ndtr(b) - ndtr(a))), edge, arb(distance), arb(step)
     )
+    assert not ratio.strip_error(lambda a, b: arb(1), edge, arb(-distance), arb(step)).is_finite()
     assert bounds(found, step * np.exp(-x * x / 2).sum() - math.sqrt(2 * math.pi), 1.02)
 
 
@@ -120,7 +126,7 @@ def test_the_envelope_is_above_the_transform_and_falls_nearly_as_far(law, t):
 
 
 @pytest.mark.parametrize("t", [-3.5, -0.5, 2.5])
-@pytest.mark.parametrize("height", [0.0, 2.5])
+@pytest.mark.parametrize("height", [-1.0, 0.0, 2.5])
 def test_the_integrand_above_the_axis_is_bounded_on_each_cell(t, height):
     shift, integrand = Shift(0.9, [0.25, -0.3], [], 0.0, 0.0, 1e3), ratio._Integrand(BOTH.mixtures(), t)
     cell_bound, factor = integrand.cell_bound(shift, height), integrand.cell_factor(shift, height)
@@ -128,7 +134,9 @@ def test_the_integrand_above_the_axis_is_bounded_on_each_cell(t, height):
         x, slack = np.linspace(start, start + width, 30), 2.2 if width < 0.1 else 100
         moduli = abs(BOTH.integrand(x + 0.9j, t + 1j * height))
         assert bounds(cell_bound(start, start + width), 1e3 * moduli.max(), slack**1.5)
-        assert bounds(factor(start, start + width), (moduli / BOTH.integrand(x, t)).max(), slack**1.5)
+        assert height < 0 or bounds(
+            factor(start, start + width), (moduli / BOTH.integrand(x, t)).max(), slack**1.5
+        )
 
 
 def test_no_cell_is_bounded_at_a_height_that_may_hold_a_zero():
@@ -147,10 +155,20 @@ def test_shifted_normals_are_set_against_the_standard_one_or_their_mirror_image(
 GAUSSIAN = Pair(((1, 12),), ((1, 0),))
 
 
+@pytest.mark.parametrize("t", [-1.5, 0.25])
+def test_a_rule_that_dips_below_the_axis_and_has_faint_outputs_keeps_its_accuracy(t):
+    strip = GAUSSIAN._sketch.strip(t, 110, reach=1.0)
+    assert strip.bottom.height and strip.spans[0][0] + 3 < strip.bright[0]
+    with precision(220):
+        for k, found in enumerate(GAUSSIAN.mgf_line(t, arb(1) / 16, 16, 110)):
+            z = acb(t, k / 16)
+            assert found.contains((72 * z * (z + 1)).exp()) and found.rad() < math.exp(72 * t * (t + 1) - 109)
+
+
 def test_the_rule_encloses_the_heights_that_its_step_cannot_resolve():
     # At the height 3.49 the integrand turns once in each step.
     found = GAUSSIAN.trapezoid(
-        0.0, arb(0.0125), 300, Shift(1.0, [12, 0], [(4.0, 20.0)], -20.0, 0.0, 0.15), 30
+        0.0, arb(0.0125), 300, halfway(Shift(1.0, [12, 0], [(4.0, 20.0)], -20.0, 0.0, 0.15)), 30
     )
     s = 0.0125 * np.arange(300)
     assert all(map(holds, found, np.exp(72 * s * (1j - s)))) and found[-1].rad() < 1e-6
@@ -159,12 +177,12 @@ def test_the_rule_encloses_the_heights_that_its_step_cannot_resolve():
 @pytest.mark.parametrize(
     "strip",
     [
-        Shift(4.0, [12, 0], [(3.0, 21.0)], 9.0, 9.0, math.pi / 4),
-        Shift(1.0, [12, 0], [(11.0, 13.0)], 9.0, 9.0, 0.05),
+        Shift(4.0, [12, 0], [(3.0, 21.0)], 9.0, 9.0, math.pi / 2),
+        Shift(1.0, [12, 0], [(11.0, 13.0)], 9.0, 9.0, 0.1),
     ],
 )
 def test_the_real_rule_encloses_what_a_long_step_or_a_short_span_misses(strip):
-    found = GAUSSIAN.real_rule(0.0, strip)
+    found = GAUSSIAN.real_rule(0.0, halfway(strip))
     assert holds(found, 1) and found.rad() < 100 * abs(found.mid() - 1)
 
 

@@ -8,13 +8,13 @@ imaginary part >= 0, and the factor exp(i s loss) only damps: one quadrature ser
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import sub
 from typing import TypeAlias
 
-import numpy as np
 from flint import acb, arb, ctx
 
 from symdp.accounting import costs
@@ -23,7 +23,7 @@ from symdp.accounting.laws.boxes import Boxes
 from symdp.accounting.laws.lattice import exact_log
 from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.panels import PathRule, summed
-from symdp.accounting.laws.ratio_sketch import RatioSketch, Shift
+from symdp.accounting.laws.ratio_sketch import FAINT_BITS, RatioSketch, Shift, Strip
 from symdp.accounting.laws.ratio_split import Staircase, crowded_loss, split_at
 from symdp.accounting.laws.route_sketch import Route
 from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, spectrum
@@ -43,7 +43,7 @@ _MOST_NODES = 2_000_000  # of a strip; more do not fit in memory
 _MOST_NEWTON_STEPS = 300
 
 _SKETCH_BITS = 128
-_LOW_STRIP = 3.0  # the weights along the middle of a higher one cancel by more than a factor of 3
+_LOW_STRIP = 3.0  # the weights in a higher one cancel by more than a factor of 3
 _LOW_ZEROS = 6  # from this distance between the outermost means on, stairs are tried for an envelope
 _FEW_NORMALS = 8  # in both mixtures
 _STAIR_TOPS = (1.5, 4.0)  # their greatest heights: the second damps faster, but starts 7 nats higher
@@ -136,11 +136,13 @@ class NormalRatio(ClosedForm, Skipping):
         return (own, True, nodes) if own < _PATH_GAIN * seconds else (seconds, False, _node_count(strip))
 
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
-        if self._rule(t, float(step) * blocks.stop, len(blocks), nats, ctx.prec)[1] and (
-            row := self.on_path(t, step, blocks, self._sketch.extent(t, nats), nats)
+        strip = self._sketch.strip(t, nats, reach=float((step * blocks.stop).upper()))
+        if (
+            _node_count(strip) > _FEW_NODES
+            and self._rule(t, float(step) * blocks.stop, len(blocks), nats, ctx.prec)[1]
+            and (row := self.on_path(t, step, blocks, self._sketch.extent(t, nats), nats))
         ):
             return row
-        strip = self._sketch.strip(t, nats)
         if _node_count(strip) > _MOST_NODES:
             return [acb(arb.nan())] * len(blocks)
         return self.trapezoid(t, step, blocks, strip, nats)
@@ -167,9 +169,9 @@ class NormalRatio(ClosedForm, Skipping):
         return [] if (centre := crowded_loss(*self.mixtures())) is None else [centre]
 
     def trapezoid(
-        self, t: float, step: arb, count: int | Blocks, strip: Shift, nats: float = DEEP
+        self, t: float, step: arb, count: int | Blocks, strip: Strip, nats: float = DEEP
     ) -> list[acb]:
-        """``mgf_blocks`` by the trapezoid rule along the middle of the strip 0 <= Im x <= strip.height."""
+        """``mgf_blocks`` by the trapezoid rule in a strip whose ``reach`` covers the heights."""
         weights, losses, errors = self._strip_outputs(t, strip)
         error = widened(acb(0), *errors)
         return [
@@ -177,19 +179,27 @@ class NormalRatio(ClosedForm, Skipping):
             for value in spectrum(weights, losses, self._centres(), step, Blocks.of(count), nats)
         ]
 
-    def _strip_outputs(self, t: float, strip: Shift) -> Outputs:
+    def _strip_outputs(self, t: float, strip: Strip) -> Outputs:
         integrand = _Integrand(self.mixtures(), t)
-        spacing, middle = arb(strip.step), arb(strip.height) / 2
-        points = [acb(j * spacing, middle) for run in grid_ranges(strip.spans, strip.step) for j in run]
-        log_upper, log_lower = (side.complex_logs(points, middle) for side in integrand.sums)
-        losses = [u - v for u, v in zip(log_upper, log_lower, strict=True)]
-        scale = spacing / (2 * arb.pi()).sqrt()
-        weights = [
-            (u + loss * t - x * x / 2).exp() * scale
-            for x, u, loss in zip(points, log_upper, losses, strict=True)
+        spacing, middle = arb(strip.step), arb(strip.height)
+        (low, high), weights, losses = strip.bright, [], []
+        nodes = (j for run in grid_ranges(strip.spans, strip.step) for j in run)
+        for bright, run in groupby(nodes, lambda j: low <= j * strip.step <= high):
+            with precision(ctx.prec if bright else min(ctx.prec, FAINT_BITS)):
+                own = integrand.outputs([acb(j * spacing, middle) for j in run], middle, spacing)
+            weights += own[0]
+            losses += own[1]
+        top, bottom = strip.top, strip.bottom
+        # The mirror image of a point below the axis has the same modulus at the opposite Im z.
+        errors = [
+            STRIP(integrand.cell_bound(top, 0.0), top, top.height - middle, spacing),
+            STRIP(
+                integrand.cell_bound(bottom, -strip.reach if bottom.height else 0.0),
+                *(bottom, bottom.height + middle, spacing),
+            ),
+            DROPPED(integrand.cell_bound(strip, 0.0), strip),
         ]
-        cell_bound = integrand.cell_bound(strip, 0.0)
-        return Outputs(weights, losses, [STRIP(cell_bound, strip), DROPPED(cell_bound, strip)])
+        return Outputs(weights, losses, errors)
 
     def outputs(self, t: float, height: arb, nats: float) -> Outputs | None:
         if not self._sketch.resolved:
@@ -203,18 +213,17 @@ class NormalRatio(ClosedForm, Skipping):
     def output_count(self, t: float, height: float, nats: float) -> float:
         return self._rule(t, height, SHORT_LINE, nats, _SKETCH_BITS)[2] if self._sketch.resolved else math.inf
 
-    def real_rule(self, t: float, strip: Shift) -> arb:
-        """M(t) by the trapezoid rule on the real axis. Its strip reaches as far below as above, since the
-        integrand is real there, and so the step is twice as long."""
-        integrand, step = _Integrand(self.mixtures(), t), 2 * strip.step
-        doubled = replace(strip, height=2 * strip.height, step=step)
+    def real_rule(self, t: float, strip: Strip) -> arb:
+        """M(t) by the trapezoid rule on the real axis. The integrand is real there, so the strip's bottom is
+        the mirror image of its top."""
+        integrand, step, top = _Integrand(self.mixtures(), t), strip.step, strip.top
         (first, second), total, fall = integrand.powers, arb(0), -arb(step) * step / 2
         for run in filter(None, grid_ranges(strip.spans, step)):
             rows = (side.logs_along(run, arb(step)) for side in integrand.sums)
             for j, upper, lower in zip(run, *rows, strict=True):
                 total += (first * upper + second * lower + fall * (j * j)).exp()
-        cell_bound = integrand.cell_bound(replace(strip, step=step), 0.0)
-        errors = STRIP(cell_bound, doubled), DROPPED(cell_bound, strip)
+        edge = STRIP(integrand.cell_bound(top, 0.0), top, arb(top.height), arb(step))
+        errors = edge.times(2), DROPPED(integrand.cell_bound(strip, 0.0), strip)
         return widened(total * step / (2 * arb.pi()).sqrt(), *errors)
 
     def mgf_bound(self, t: float, nats: float) -> arb:
@@ -230,8 +239,8 @@ class NormalRatio(ClosedForm, Skipping):
     def _bound(self, t: float, nats: float) -> arb:
         bounds = [self.convexity_bound(t)]
         if self._sketch.resolved:
-            strip, deep = self._sketch.strip(t, nats), max(nats, _LEAST_PATH_NATS)
-            if _node_count(strip) <= 2 * _FEW_REAL_NODES * max(1, 2 * nats / _PATH_NATS) ** 2:
+            strip, deep = self._sketch.strip(t, nats, reach=0.0), max(nats, _LEAST_PATH_NATS)
+            if _node_count(strip) <= _FEW_REAL_NODES * max(1, 2 * nats / _PATH_NATS) ** 2:
                 bounds.append(self.real_rule(t, strip))
             elif row := self.on_path(t, arb(0), Blocks.of(1), self._sketch.extent(t, deep), deep):
                 bounds.append(row[0].real)
@@ -320,7 +329,7 @@ class NormalRatio(ClosedForm, Skipping):
         factor_on = integrand.cell_factor(shift, height)
         direct = change = outside
         for start, end in shift.spans:
-            cuts = np.linspace(start, end, math.ceil((end - start) / shift.step) + 1).tolist()
+            cuts = [start, *sorted({cut for cut in shift.cuts if start < cut < end}), end]
             for left, right in pairwise(cuts):
                 factor = factor_on(left, right).upper()
                 most = integrand.density.mass(left, right, above=True)
@@ -362,10 +371,12 @@ def _node_count(strip: Shift) -> float:
     return sum(end - start for start, end in strip.spans) / strip.step
 
 
-def strip_error(cell_bound: Callable[[float, float], arb], strip: Shift) -> arb:
-    """Bound the error of the infinite trapezoid rule along the middle of the strip."""
-    mass = cover(cell_bound, [(-math.inf, 0.0), (0.0, math.inf)], strip.log_mass + 2.5)
-    return 2 * trapezoid_error(mass, arb(strip.height) / 2, arb(strip.step))
+def strip_error(cell_bound: Callable[[float, float], arb], edge: Shift, distance: arb, step: arb) -> arb:
+    """Bound what an edge at this distance from the nodes adds to the error of the infinite trapezoid rule."""
+    if not distance > 0:
+        return arb.nan()
+    mass = cover(cell_bound, [(-math.inf, 0.0), (0.0, math.inf)], edge.log_mass + 2.5)
+    return trapezoid_error(mass, distance, step)
 
 
 def dropped_nodes(cell_bound: Callable[[float, float], arb], strip: Shift) -> arb:
@@ -385,11 +396,22 @@ class _Integrand:
         self.powers = [arb(t) + 1, arb(-t)]
         self.density = TiltedDensity(list(zip(self.sums, self.powers, strict=True)))
 
+    def outputs(self, points: Sequence[acb], height: arb, spacing: arb) -> tuple[list[acb], list[acb]]:
+        """The trapezoid rule's weights at z = t, and the losses, at points with this imaginary part."""
+        log_upper, log_lower = (side.complex_logs(points, height) for side in self.sums)
+        losses = list(map(sub, log_upper, log_lower))
+        scale, t, half = acb(spacing / (2 * arb.pi()).sqrt()), acb(-self.powers[1]), acb(0.5)
+        weights = [
+            (u + loss * t - x * x * half).exp() * scale
+            for x, u, loss in zip(points, log_upper, losses, strict=True)
+        ]
+        return weights, losses
+
     def _least_argument(self, start: float, end: float, y: arb) -> arb:
         return self.sums[0].argument(start, y) - self.sums[1].argument(end, y)
 
     def cell_bound(self, shift: Shift, height: float) -> Callable[[float, float], arb]:
-        """A crude bound on a cell's mass on Im x = shift.height, for every Im z >= height.
+        """A crude bound on a cell's mass on Im x = shift.height, for every Im z >= height, of either sign.
 
         With height = 0 it holds on every line from the real axis up to that one.
         """
@@ -403,7 +425,9 @@ class _Integrand:
         mass = partial(TiltedDensity(factors).crude_mass, step=shift.step)
 
         def bound(start: float, end: float) -> arb:
-            decay = height * self._least_argument(start, end, y) if height else 0
+            # With the ends swapped, Im L is bounded from above.
+            ends = (start, end) if height > 0 else (end, start)
+            decay = height * self._least_argument(*ends, y) if height else 0
             return mass(start, end) * (y * y / 2 - decay).exp()
 
         return bound

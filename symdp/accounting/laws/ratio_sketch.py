@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb
@@ -28,19 +29,20 @@ _USUAL_DECAY = 150.0  # what an envelope is first sketched for
 _WIDEST_TURN = 2.9  # height * spread stays this far below pi
 _WIDEST_COSINE = 1.5  # and each angle of a damped sum this far below pi/2
 _HIGHEST, _LOWEST = 200.0, 5e-7  # shifts of the output
-_STRIPS = np.array([1, 0.86, 0.73, 0.61, 0.51, 0.4, 0.3, 0.2, 0.13, 0.08, 0.04, 0.02])  # of the highest
-_FIRST_SHIFTS, _NEAR_SHIFTS = (
-    14,
-    3,
-)  # the best shift is seldom lower, or farther from that for the last height
+_STRIPS = np.array([1, 0.86, 0.73, 0.61, 0.51, 0.4, 0.3, 0.2, 0.13, 0.08, 0.04, 0.02, 0])  # of the highest
 _ENVELOPE_RATIO = 0.65  # the shifts that are compared for an envelope fall by this ratio
 _SPAN_NATS, _CELL_NATS = 6, 3  # outputs are kept this far below the floor, for a rule and for an envelope
 _STEP_NATS = 5  # two edges, whose mass is proved only to a small factor
+_DIP_NATS = 3  # more for an edge below the axis, whose proof would otherwise take many cells
+_MOST_GROWTH = 1e5  # nats: where Im z could magnify such an edge by more, no dip is deep enough to gain
+FAINT_BITS = 120  # for outputs of little weight: Arb is twice as quick up to 128 bits, and sums need the rest
+_FAINT_NATS, _FAINT_SIZE = 75, 100  # what those keep, until |z| is larger than this
 
 # The cells of an envelope, as (longest, longest times the reach, share of the height that their proof keeps).
 # A slight decay means many steps and a short line, so that there a few more nodes cost less than fine cells.
-_FINE_CELLS, _COARSE_CELLS, _SLIGHT_DECAY = (0.15, 0.1, 0.93), (0.5, 0.35, 0.82), 0.5
+_FINE_CELLS, _COARSE_CELLS, _SLIGHT_DECAY = (0.15, 0.1, 0.93), (0.4, 0.25, 0.82), 0.5
 _SHORTEST_CELL, _MOST_CELLS = 0.02, 3000
+_MOST_STRETCH, _LONGEST_CELL = 4, 2.0  # of a cell that matters little: past these its error grows quickly
 _MOST_CELL_TERMS = 60_000  # cells times normals: about a third of a second
 
 # A split.
@@ -55,40 +57,46 @@ _ALIVE_SAMPLES = 8  # heights at which the live outputs of a rule are counted
 
 
 class _Side:
-    """One mixture on the grid: its logarithm, and the share of each term."""
+    """One mixture on the grid: its logarithm, and a row for the share of each term."""
 
     def __init__(self, parts: Sequence[tuple[arb, arb]], x: Floats) -> None:
         self.means = np.array([float(mean) for _, mean in parts])
         self.log_weights = np.array([rough_log(weight) for weight, _ in parts])
-        exponents = np.outer(x, self.means) - self.means**2 / 2
-        self.log = log_sum_exp(exponents + self.log_weights)
-        self.shares = np.exp(exponents + self.log_weights - self.log[:, None])
-        # A small loss is multiplied by a huge tilt, so it needs relative accuracy.
-        small = (np.abs(self.log) < _SMALL_LOSS) & (exponents.max(axis=1) < _OVERFLOW)
-        self.log[small] = np.log1p(np.expm1(exponents[small]) @ np.exp(self.log_weights))
-        self.spread = float(self.means[-1] - self.means[0])
+        self.least, self.greatest = float(parts[0][1]), float(parts[-1][1])
+        self.spread = self.greatest - self.least
+        exponents = self.means[:, None] * x - (self.means * self.means / 2)[:, None]
+        terms = exponents + self.log_weights[:, None]
+        self.log = log_sum_exp(terms.T) if len(parts) > 1 else terms[0]
+        self.shares = np.exp(terms - self.log)
+        if len(parts) > 1:
+            # A small loss is multiplied by a huge tilt, so it needs relative accuracy.
+            small = (np.abs(self.log) < _SMALL_LOSS) & (np.maximum.reduce(exponents) < _OVERFLOW)
+            self.log[small] = np.log1p(np.exp(self.log_weights) @ np.expm1(exponents[:, small]))
 
-    def centres(self, index: int, heights: Floats) -> Floats:
-        room = _WIDEST_COSINE / heights
-        return np.asarray(
-            np.clip(self.shares[index] @ self.means, self.means[-1] - room, self.means[0] + room)
-        )
+    def centre(self, mean: float, height: float) -> float:
+        """The nearest to this mean from which no term turns too far."""
+        room = _WIDEST_COSINE / height if height else math.inf
+        return min(max(mean, self.greatest - room), self.least + room)
 
-    def log_damping(self, heights: Floats, centres: Floats, part: slice) -> Floats:
-        turns = (self.means - centres[:, None]) * heights[:, None]
-        return np.asarray(np.log1p(-2 * np.sin(turns / 2) ** 2 @ self.shares[part].T))
+    def log_damping(self, heights: Floats, mean: float, part: slice) -> Floats:
+        centres = np.array([self.centre(mean, height) for height in heights.tolist()])
+        sines = np.sin((self.means - centres[:, None]) * (heights[:, None] / 2))
+        return np.asarray(np.log1p(-2 * sines * sines @ self.shares[:, part]))
 
     def arguments(self, heights: Floats, part: slice) -> Floats:
+        least = self.least * heights[:, None]
         if not self.spread:
-            return np.asarray(self.means[0] * heights[:, None])
-        turns = np.outer(heights, self.means - self.means[0])
-        rest = np.arctan2(np.sin(turns) @ self.shares[part].T, np.cos(turns) @ self.shares[part].T)
-        return np.asarray(rest + self.means[0] * heights[:, None])
+            return least
+        turns, shares = heights[:, None] * (self.means - self.least), self.shares[:, part]
+        return np.asarray(np.arctan2(np.sin(turns) @ shares, np.cos(turns) @ shares) + least)
 
 
 @dataclass(frozen=True)
 class Shift:
-    """A line Im x = height, with the stretches of it on which the integrand exceeds exp(log_floor)."""
+    """A line Im x = height, with the stretches of it on which the integrand exceeds exp(log_floor).
+
+    An envelope has its cells in those, between the ``cuts``. A rule has a node at each ``step``.
+    """
 
     height: float
     centres: list[float]
@@ -96,6 +104,21 @@ class Shift:
     log_floor: float
     log_mass: float
     step: float
+    cuts: Sequence[float] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strip(Shift):
+    """The line of a trapezoid rule's nodes, between the edges Im x = -bottom.height and Im x = top.height.
+
+    The rule is for 0 <= Im z <= ``reach``, which must be finite if the bottom is below the axis.
+    Only the ``bright`` nodes need more than ``FAINT_BITS``.
+    """
+
+    bottom: Shift
+    top: Shift
+    reach: float = math.inf
+    bright: Span = (-math.inf, math.inf)
 
 
 class RatioSketch:
@@ -114,15 +137,16 @@ class RatioSketch:
         self.resolved = fine <= _COARSEST_CORE
         self._sides = _Side(upper, self.x), _Side(lower, self.x)
         self._loss = self._sides[0].log - self._sides[1].log
-        widths = np.gradient(self.x)
+        gaps = self.x[1:] - self.x[:-1]
+        widths = np.concatenate((gaps[:1], (gaps[1:] + gaps[:-1]) / 2, gaps[-1:]))
         # A peak can hide between coarse points. Overstating M there only keeps the planner away.
         hidden = np.where(widths > _VISIBLE_STEP, widths**2 / 8, 0) if self.resolved else 0
         self._log_base = self._sides[0].log - self.x**2 / 2 - _LOG_ROOT_TWO_PI + hidden
-        self._log_widths = np.log(widths.clip(1e-300, _PEAK_WIDTH))
+        self._log_widths = np.log(np.minimum(np.maximum(widths, 1e-300), _PEAK_WIDTH))
         spread = max(side.spread for side in self._sides)
-        self._highest = min(_WIDEST_TURN / spread if spread else math.inf, _HIGHEST)
+        self.highest = min(_WIDEST_TURN / spread if spread else math.inf, _HIGHEST)
         self._spread = spread
-        self._strips: dict[tuple[float, float, float], Shift] = {}
+        self._strips: dict[tuple[float, float, float, float], Strip] = {}
         self._envelopes: Envelopes | None = None
 
     @cached_property
@@ -140,7 +164,7 @@ class RatioSketch:
         rows, values = _CACHED_FLOATS // len(loss) + 1, np.empty(len(t))
         for start in range(0, len(t), rows):
             values[start : start + rows] = log_sum_exp(t[start : start + rows, None] * loss + masses)
-        if depth < math.inf or not (np.abs(t + 0.5) * self.reach > _FAR_TILT).any():
+        if depth < math.inf or max(map(abs, t.tolist()), default=0) * self.reach < _FAR_TILT / 2:
             return values
         return np.where(
             np.abs(t + 0.5) * self.reach > _FAR_TILT, np.maximum(values, self._far_side(t)), values
@@ -161,36 +185,64 @@ class RatioSketch:
         log_weights = np.add.outer(upper.log_weights, lower.log_weights).ravel()
         return log_sum_exp(np.outer((t * (t + 1)).clip(0) / 2, squares) + log_weights)
 
-    def _shifted(self, t: float, heights: Floats, depth: float) -> tuple[slice, Floats, Floats, Floats]:
-        """The part of the grid where a shifted integrand could be within ``depth`` of the plain one's peak.
-        On it: the log integrand on the axis, its bound on each shifted line, and that bound's centres."""
+    def _tilted(self, t: float, highest: float, depth: float) -> "_Tilted":
+        """The part of the grid where the integrand, at up to this height, could be within ``depth`` of its
+        peak on the axis."""
         plain = self._log_base + t * self._loss
         peak = int(plain.argmax())
-        negative = [(side, power) for side, power in zip(self._sides, (1 + t, -t), strict=True) if power < 0]
-        boost = sum(power * math.log(math.cos(_WIDEST_COSINE)) for side, power in negative if side.spread)
-        kept = np.flatnonzero(plain >= plain[peak] - depth - boost - heights[0] ** 2 / 2)
-        part = slice(max(kept[0] - 2, 0), kept[-1] + 3) if len(kept) else slice(None)
-        shifted = plain[part] + (heights**2 / 2)[:, None]
-        centres = np.array([side.centres(peak, heights) for side in self._sides])
-        for side, power in negative:
-            if side.spread:
-                shifted += power * side.log_damping(heights, centres[self._sides.index(side)], part)
-        return part, plain[part], shifted, centres.T
+        means = [
+            float(side.means @ side.shares[:, peak]) if side.spread else side.least for side in self._sides
+        ]
+        damped = [
+            own for own in zip(self._sides, (1 + t, -t), means, strict=True) if own[1] < 0 < own[0].spread
+        ]
+        boost = sum(power for _, power, _ in damped) * math.log(math.cos(_WIDEST_COSINE))
+        kept = (plain >= float(plain[peak]) - depth - boost - highest**2 / 2).nonzero()[0]
+        part = slice(max(int(kept[0]) - 2, 0), int(kept[-1]) + 3) if len(kept) else slice(None)
+        return _Tilted(self._sides, means, damped, part, self.x[part], self._log_widths[part], plain[part])
 
-    def strip(self, t: float, nats: float, highest: float = math.inf) -> Shift:
-        """The strip 0 <= Im x <= height in which the trapezoid rule needs the fewest nodes."""
-        highest = min(highest, self._highest, math.sqrt(2 * nats))
-        if (key := (t, nats, highest)) not in self._strips:
-            heights = highest * _STRIPS
-            part, plain, shifted, centres = self._shifted(t, heights, nats + 2 * _SPAN_NATS)
-            log_floor = float(log_sum_exp(plain + self._log_widths[part])) - nats
-            log_masses = log_sum_exp(shifted + self._log_widths[part])
-            steps = math.pi * heights / (log_masses - log_floor + _STEP_NATS)
-            best = int(steps.argmax())
-            spans = spans_where(self.x[part], shifted[best] > log_floor - _SPAN_NATS)
-            height, log_mass, step = (float(values[best]) for values in (heights, log_masses, steps))
-            self._strips[key] = Shift(height, centres[best].tolist(), spans, log_floor, log_mass, step)
+    def strip(self, t: float, nats: float, highest: float = math.inf, reach: float = math.inf) -> Strip:
+        """The strip in which the trapezoid rule needs the fewest nodes, for 0 <= Im z <= reach."""
+        if (key := (t, nats, highest, reach)) not in self._strips:
+            self._strips[key] = self._strip(t, nats, min(highest, self.highest, 2 * math.sqrt(nats)), reach)
         return self._strips[key]
+
+    def _strip(self, t: float, nats: float, highest: float, reach: float) -> Strip:
+        heights, growth = highest * _STRIPS, reach * highest * self.reach
+        dips = growth < _MOST_GROWTH
+        own = self._tilted(t, highest, nats + 2 * _SPAN_NATS + (growth if dips else 0))
+        shifted = own.shifted(heights)
+        masses = shifted + own.log_widths
+        tops = bottoms = log_sum_exp(masses)
+        if dips and reach:
+            # Below the axis Im z magnifies. A cell's proof takes Im L at its far end.
+            bottoms = log_sum_exp(masses[:, :-1] + reach * own.arguments(heights)[:, 1:]) + _DIP_NATS
+            bottoms[-1] = tops[-1]
+        # Each edge is as far from the nodes as its nats need: by step/(2 pi) for each nat.
+        log_floor, first = float(tops[-1]) - nats, 0 if dips else len(heights) - 1
+        above, below = (edges - (log_floor - _STEP_NATS) for edges in (tops[:-1], bottoms[first:]))
+        ratios = (heights[:-1, None] + heights[first:]) / (above[:, None] + below)
+        top, place = divmod(int(np.fmax(ratios, 0).argmax()), len(below))
+        lines, bottom = heights.tolist(), first + place
+        rise = max(float(ratios[top, place] * below[place]) - lines[bottom], 0.0) if reach else 0.0
+        step = 2 * math.pi * (lines[top] - rise) / float(above[top])
+        near = max((place for place, line in enumerate(lines) if line >= rise), default=0)
+        sizes = shifted[near] - (log_floor + (lines[near] ** 2 - rise**2) / 2)
+        bright = spans_where(own.x, sizes > _FAINT_NATS - math.log1p((abs(t) + reach) / _FAINT_SIZE))
+
+        def edge(place: int, log_masses: Floats) -> Shift:
+            return Shift(
+                lines[place], own.centres(lines[place]), [], log_floor, float(log_masses[place]), step
+            )
+
+        return Strip(
+            *(rise, own.centres(lines[near]), spans_where(own.x, sizes > -_SPAN_NATS)),
+            *(log_floor, float(tops[near]), step),
+            bottom=edge(bottom, bottoms),
+            top=edge(top, tops),
+            reach=reach,
+            bright=(bright[0][0], bright[-1][1]) if bright else (-math.inf, math.inf),
+        )
 
     def extent(self, t: float, nats: float) -> Shift:
         """The stretch of the real axis outside which the integrand is below exp(-nats) of M(t).
@@ -220,7 +272,7 @@ class RatioSketch:
     def alive(self, strip: Shift, height: float, nats: float) -> float:
         """How many of a rule's outputs are summed one by one, on average up to this height."""
         part = slice(*np.searchsorted(self.x, (strip.spans[0][0], strip.spans[-1][1])))
-        middle = np.array([strip.height / 2])
+        middle = np.array([strip.height])
         damping = (self._sides[0].arguments(middle, part) - self._sides[1].arguments(middle, part))[0]
         inside = np.any(
             [(start <= self.x[part]) & (self.x[part] <= end) for start, end in strip.spans], axis=0
@@ -260,60 +312,90 @@ class RatioSketch:
         """The bounds on |M(t + is)| that a range of shifts give, down to exp(-depth) of M(t)."""
         known = self._envelopes
         if known is None or known.t != t or known.depth < depth:
-            heights, arguments = self._shifts
-            part, plain, shifted, centres = self._shifted(t, heights, depth)
-            grid = self.x[part], self._log_widths[part]
-            known = self._envelopes = Envelopes(
-                self, t, depth, *grid, heights, centres, plain, shifted, arguments[:, part]
-            )
+            known = self._envelopes = Envelopes(self, t, depth, self._tilted(t, self.highest, depth))
         return known
 
-    @cached_property
-    def _shifts(self) -> tuple[Floats, Floats]:
-        """The shifts of an envelope, and Im L on each. They are the same for every tilt."""
-        count, (upper, lower) = math.log(_LOWEST / self._highest, _ENVELOPE_RATIO), self._sides
-        heights = self._highest * _ENVELOPE_RATIO ** np.arange(count)
-        return heights, upper.arguments(heights, slice(None)) - lower.arguments(heights, slice(None))
 
+class _Tilted(NamedTuple):
+    """The integrand at one t, on the part of the grid that matters.
 
-@dataclass(frozen=True)
-class Envelopes:
-    """For each shift, the log integrand and the rate at which it falls with the height s."""
+    ``plain`` is its logarithm on the axis. ``means`` are those of the mixtures at its peak, and ``damped``
+    has each mixture with a negative power, with that power and its mean.
+    """
 
-    sketch: RatioSketch
-    t: float
-    depth: float
+    sides: tuple[_Side, _Side]
+    means: list[float]
+    damped: list[tuple[_Side, float, float]]
+    part: slice
     x: Floats
     log_widths: Floats
-    heights: Floats
-    centres: Floats
     plain: Floats
-    shifted: Floats
-    arguments: Floats
 
-    @cached_property
-    def _log_mgf(self) -> float:
-        return float(log_sum_exp(self.plain + self.log_widths))
+    def centres(self, height: float) -> list[float]:
+        return [side.centre(mean, height) for side, mean in zip(self.sides, self.means, strict=True)]
 
-    def log_bounds(self, height: float) -> Floats:
-        """The logarithm of the bound at ``height`` from each shift."""
-        bounds = log_sum_exp(self.shifted + self.log_widths - height * self.arguments)
-        return bounds.clip(self._log_mgf - self.depth)
+    def shifted(self, heights: Floats) -> Floats:
+        """A row for each height, with the logarithm of the bound on the integrand there."""
+        shifted = self.plain + (heights * heights / 2)[:, None]
+        for side, power, mean in self.damped:
+            shifted += power * side.log_damping(heights, mean, self.part)
+        return shifted
 
-    def _least_bound(self, height: float) -> float:
-        """The least of them, sought first among the shifts near the one that was best last time."""
-        near = slice(*self._near)
-        bounds = log_sum_exp(self.shifted[near] + self.log_widths - height * self.arguments[near])
-        best = int(bounds.argmin())
-        if (near.start and best == 0) or (near.stop < len(self.heights) and best == len(bounds) - 1):
-            self._near[:] = 0, len(self.heights)
-            return self._least_bound(height)
-        self._near[:] = max(near.start + best - _NEAR_SHIFTS, 0), near.start + best + _NEAR_SHIFTS + 1
-        return max(float(bounds[best]), self._log_mgf - self.depth)
+    def arguments(self, heights: Floats) -> Floats:
+        """A row for each height, with Im L there."""
+        upper, lower = (side.arguments(heights, self.part) for side in self.sides)
+        return np.subtract(upper, lower, out=np.empty((len(heights), len(self.x))))
 
-    @cached_property
-    def _near(self) -> list[int]:
-        return [0, _FIRST_SHIFTS]
+
+class Envelopes:
+    """The bounds on |M(t + is)| from a ladder of shifts. Their logarithm is about convex in the shift, so
+    the best one is sought from the last, and only the rungs on the way are sketched."""
+
+    def __init__(self, sketch: RatioSketch, t: float, depth: float, tilted: _Tilted) -> None:
+        self.sketch, self.t, self.depth, self._tilted = sketch, t, depth, tilted
+        self._log_mgf = float(log_sum_exp(tilted.plain + tilted.log_widths))
+        self._lowest = max(math.floor(math.log(_LOWEST / sketch.highest, _ENVELOPE_RATIO)), 0)
+        self._rungs: dict[int, tuple[Floats, Floats]] = {}
+        self._place: int | None = None
+
+    def _shift(self, place: int) -> float:
+        return self.sketch.highest * _ENVELOPE_RATIO**place
+
+    def _rung(self, place: int) -> tuple[Floats, Floats]:
+        """The log mass at each output of one shift, and the rate at which it falls with the height s."""
+        if place not in self._rungs:
+            own, shift = self._tilted, np.array([self._shift(place)])
+            self._rungs[place] = own.shifted(shift)[0] + own.log_widths, own.arguments(shift)[0]
+        return self._rungs[place]
+
+    def _bound(self, place: int, height: float) -> float:
+        masses, arguments = self._rung(place)
+        return float(log_sum_exp(masses - height * arguments))
+
+    def _first_place(self, height: float) -> int:
+        """A low shift y gains about s y times the loss's mean slope, and loses y^2/2."""
+        own = self._tilted
+        upper, lower = (side.means @ side.shares[:, own.part] for side in own.sides)
+        shift = height * float((upper - lower) @ np.exp(own.plain + own.log_widths - self._log_mgf))
+        if not 0 < shift < self._shift(0):
+            return 0
+        return min(round(math.log(shift / self._shift(0), _ENVELOPE_RATIO)), self._lowest)
+
+    def _least_bound(self, height: float) -> tuple[float, int, tuple[float, float, float]]:
+        """About the logarithm of the least bound that is proved, the place of its shift, and its cells."""
+        start = place = self._first_place(height) if self._place is None else self._place
+        coarse = _COARSE_CELLS[2] * height
+        bound = self._bound(place, coarse)
+        for rungs in (range(start - 1, -1, -1), range(start + 1, self._lowest + 1)):
+            for other in rungs if place == start else ():
+                # Shifts too low to gain anything tie, and then the higher one wins.
+                if not ((own := self._bound(other, coarse)), other) < (bound, place):
+                    break
+                bound, place = own, other
+        self._place, cells = place, _COARSE_CELLS
+        if bound < self._log_mgf - _SLIGHT_DECAY:
+            bound, cells = self._bound(place, _FINE_CELLS[2] * height), _FINE_CELLS
+        return max(bound, self._log_mgf - self.depth), place, cells
 
     def _deeper(self, log_bound: float) -> "Envelopes | None":
         """The whole picture, if this bound is too small for the part of the grid that is here."""
@@ -322,27 +404,38 @@ class Envelopes:
 
     def expected(self, height: float) -> float:
         """About the logarithm of the bound that will be proved at this height."""
-        bound = self._least_bound(_COARSE_CELLS[2] * height)
-        if bound < self._log_mgf - _SLIGHT_DECAY:
-            bound = self._least_bound(_FINE_CELLS[2] * height)
+        bound = self._least_bound(height)[0]
         deeper = self._deeper(bound)
         return deeper.expected(height) if deeper else bound
 
     def best(self, height: float, nats: float) -> Shift:
         """The shift with the least bound, and the cells on which to prove it."""
-        slight = self._least_bound(_COARSE_CELLS[2] * height) >= self._log_mgf - _SLIGHT_DECAY
-        longest, turn, share = _COARSE_CELLS if slight else _FINE_CELLS
-        bounds = self.log_bounds(share * height)
-        best = int(bounds.argmin())
-        if deeper := self._deeper(bounds[best]):
+        bound, place, (longest, turn, share) = self._least_bound(height)
+        if deeper := self._deeper(bound):
             return deeper.best(height, nats)
-        log_floor = float(bounds[best]) - nats
-        keep = self.shifted[best] - share * height * self.arguments[best] > log_floor - _CELL_NATS
-        if bounds[best] > self._log_mgf - 1:
-            keep |= self.plain > log_floor - _CELL_NATS
-        spans = spans_where(self.x, keep)
-        length = sum(end - start for start, end in spans)
+        own, (masses, arguments), log_floor = self._tilted, self._rung(place), bound - nats
+        shifted, decay = masses - own.log_widths, share * height * arguments
+        sizes = shifted - decay
+        keep, gaps = sizes > log_floor - _CELL_NATS, sizes.max() - sizes
+        if bound > self._log_mgf - 1:
+            # What counts then is the mass that the height takes off M(t).
+            keep |= own.plain > log_floor - _CELL_NATS
+            taken = own.plain + np.log(np.minimum(np.maximum(decay, 1e-300), 1))
+            gaps = np.minimum(gaps, taken.max() - taken)
+        spans, usual = spans_where(own.x, keep), max(min(longest, turn / self.sketch.reach), _SHORTEST_CELL)
         cells = min(_MOST_CELLS, _MOST_CELL_TERMS / self.sketch.normals)
-        step = max(min(longest, turn / self.sketch.reach), _SHORTEST_CELL, length / cells)
-        centres = self.centres[best].tolist()
-        return Shift(float(self.heights[best]), centres, spans, log_floor, float(bounds[best]), step)
+        step = max(usual, sum(end - start for start, end in spans) / cells)
+        # A cell that is some nats below the greatest may be so much longer that it loses those nats.
+        lost = np.maximum((1 - share) * (decay + shifted - own.plain), 1)
+        lengths = np.fmin(step * (1 + gaps / lost), max(step, min(_MOST_STRETCH * usual, _LONGEST_CELL)))
+        cuts = [cut for span in spans for cut in _cuts(own.x, lengths, span)]
+        return Shift(self._shift(place), own.centres(self._shift(place)), spans, log_floor, bound, step, cuts)
+
+
+def _cuts(x: Floats, lengths: Floats, span: Span) -> list[float]:
+    """Cuts inside a span whose ends are on the grid, for cells of about the given length at each point."""
+    first, last = x.searchsorted(span).tolist()
+    x, lengths = x[first : last + 1], lengths[first : last + 1]
+    counts = np.concatenate(([0.0], ((x[1:] - x[:-1]) / np.minimum(lengths[1:], lengths[:-1])).cumsum()))
+    cells = max(math.ceil(counts[-1]), 1)
+    return list(np.interp(np.arange(1.0, cells) * (counts[-1] / cells), counts, x).tolist())

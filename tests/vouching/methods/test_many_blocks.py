@@ -1,7 +1,7 @@
 """Sums of exponentials at many short blocks, whose starts are taken digit by digit."""
 
 import pytest
-from flint import acb
+from flint import acb, arb
 
 from symdp.numeric.balls import precision
 from symdp.numeric.expsums import Blocks, exponential_sums
@@ -19,3 +19,13 @@ def test_each_node_of_many_blocks_holds_its_sum(last):
         nodes = [start + k for start in starts for k in (0, 1)]
         truths = [sum(w * (r * k).exp() for w, r in zip(WEIGHTS, RATES, strict=True)) for k in nodes]
     assert all(own.contains(truth) and own.rad() < 1e-30 for own, truth in zip(found, truths, strict=True))
+
+
+def test_terms_with_blunt_rates_are_summed_apart_from_the_others():
+    with precision(300):
+        weights = [acb(1, j) / (3 if j % 2 else 3 << 100) for j in range(40)]
+        rates = [acb(-j, j * j) / 77 for j in range(40)]
+        blunt = [rate if j % 2 else rate + arb(0, 2.0**-120) for j, rate in enumerate(rates)]
+        for k, found in enumerate(exponential_sums(weights, blunt, Blocks.of(30))):
+            assert found.overlaps(sum(w * (r * k).exp() for w, r in zip(weights, rates, strict=True)))
+            assert found.rad() < 2.0**-200

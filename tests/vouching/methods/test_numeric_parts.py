@@ -42,7 +42,7 @@ def test_ranges_hold_each_node_of_the_spans_once():
     spans, step = [(-7.3, -5.1), (-5.0, -1.2), (2.05, 2.1), (2.2, 3.6)], 0.3
     listed = [j for run in grid_ranges(spans, step) for j in run]
     assert all(before < after for before, after in pairwise(listed))
-    for margin, compare in ((step, set.issubset), (3 * step, set.issuperset)):
+    for margin, compare in ((0, set.issubset), (2 * step, set.issuperset)):
         near = {j for j in range(-99, 99) for a, b in spans if a - margin <= j * step <= b + margin}
         assert compare(near, listed)
 
