@@ -137,15 +137,23 @@ def test_a_series_must_be_even_and_long_enough():
 
 
 @pytest.mark.parametrize(("stride", "reach", "count"), [(1, 100, 4), (3, 101, 8), (3, 100, 2)])
-def test_the_transform_of_one_batch(stride, reach, count):
+@pytest.mark.parametrize("biased_bits", [0, 70])
+def test_the_transform_of_one_batch(stride, reach, count, biased_bits):
     variance, start, angle, spacing = arb(0.4), arb(-0.3), arb(0.6), arb(0.05)
     found = batch.batch_transform(
-        variance, start, angle, spacing, count, batch.Rule(-1.2, 0.2, 1.5, stride, reach)
+        variance, start, angle, spacing, count, batch.Rule(-1.2, 0.2, 1.5, stride, reach, biased_bits)
     )
     for n in {0, count - 2, count - 1}:
         s = acb(start + n * spacing, -angle).exp()
         truth = normal_mean(lambda x, s=s: (-s * (variance.sqrt() * x - variance / 2).exp()).exp(), 0.2, 10)
         assert holds(found[n], truth, 1e-11)
+
+
+def test_a_poor_biased_rule_errs_in_proportion_to_s():
+    rule = batch.Rule(-1.2, 0.6, 1.5, 2, 41, 50)
+    (found,) = batch.batch_transform(arb(0.4), arb(-30), arb(0.6), arb(0.05), 1, rule)
+    s = acb(-30, -0.6).exp()
+    assert found.contains(1 - s + s * s * arb(0.4).exp() / 2) and found.rad() < abs(s) / 100
 
 
 @pytest.mark.parametrize("start", [-40, -3, 2])

@@ -82,7 +82,9 @@ def plan_ray(sketch: Sketch, task: Task) -> tuple[float, Ray]:
     power, end = _far_end(sketch, c, angle, goal, spacing)
     length = max(end - start, spacing)
     depth = max(c * start, c * end) + math.log(sketch.ratio.batches * (length + spacing)) - goal
-    edges, step, width = _rule(sketch.variance, angle, max(depth, 5))
+    # The errors of the biased rule are times |s|, and must stay small at the far end too.
+    biased = max(max((c + 1) * start, (c + 1) * end) + math.log(length + spacing) - goal, max(end, 0) + 5)
+    edges, step, width = _rule(sketch.variance, angle, max(min(depth, biased), 5))
     spacing = min(spacing, step)
     slots = _slots(task, spacing, length)
     if slots:
@@ -92,7 +94,10 @@ def plan_ray(sketch: Sketch, task: Task) -> tuple[float, Ray]:
     to_pole = abs(task.power - round(task.power)) or Fraction(height / task.count) or 1
     lost = max(turn, math.exp(start) + terms) + math.log1p(1 / to_pole) + math.log((1 + height) * samples)
     bits = int((max(depth, 5) + lost) / math.log(2)) + _GUARD_BITS
-    rule = Rule(*edges, max(int(step / spacing), 1), reach)
+    biased_bits = (
+        int((biased + turn + math.log(samples + reach)) / math.log(2)) + _GUARD_BITS if biased < depth else 0
+    )
+    rule = Rule(*edges, max(int(step / spacing), 1), reach, biased_bits)
     ray = Ray(angle, start, spacing, slots, samples, terms, power, rule, bits)
     return costs.bins_ray(samples, reach, slots, task.wanted, terms, bits), ray
 
