@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from types import SimpleNamespace
 from unittest import mock
@@ -13,7 +14,7 @@ from flint import acb, arb
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods import hyperbola
 from symdp.accounting.engine.methods.atoms import ROUNDED, Atoms
-from symdp.accounting.engine.methods.bent import EDGES, Bend, _Waves
+from symdp.accounting.engine.methods.bent import EDGES, Bend, _binomial_row, _monomial, _Waves
 from symdp.accounting.engine.methods.sums import Sum
 from symdp.accounting.engine.methods.two_sided import TwoSided, both_sides
 from symdp.accounting.laws.finite import pair_law
@@ -66,6 +67,15 @@ def test_laplace_steps_on_a_hyperbola_meet_their_exact_sum(add):
     curve, exact = bend(-0.6, 2.0).curve(loss, add), Sum(60.0, 150, degree=3).curve(loss, add)
     for epsilon in fractions("1/10 2 1 5"):
         assert centred(curve(epsilon), exact(epsilon), 1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 4, 10, 14])
+def test_each_term_of_a_power_of_two_pieces(count):
+    first, last = acb(2, 1), acb(-1, 3)
+    monomial = partial(_monomial, [[first], [last]])
+    for k in range(count + 1):
+        (found,) = _binomial_row(monomial, count, k)
+        assert centred((found / (first ** (count - k) * last**k)).real, math.comb(count, k), 1e-8)
 
 
 @both_directions

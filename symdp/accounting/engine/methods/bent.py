@@ -143,9 +143,12 @@ class BentCurve:
                     multiply_rows([_along(piece, rule, bend, fine), self._shifted(piece.shift(), arb(1))])
                     for piece, rule in zip(pieces, own, strict=True)
                 ]
-                options = enumerate(term_shifts(pieces, count))
+                options, monomial = enumerate(term_shifts(pieces, count)), cache(partial(_monomial, rows))
                 factors.append(
-                    [_Option(shift, cache(partial(_binomial_row, rows, count, k))) for k, shift in options]
+                    [
+                        _Option(shift, cache(partial(_binomial_row, monomial, count, k)))
+                        for k, shift in options
+                    ]
                 )
             terms = [(sum((option.shift for option in term), arb(0)), term) for term in product(*factors)]
             self._terms = sorted(terms, key=lambda term: term[0].mid())
@@ -244,8 +247,20 @@ def _along(piece: Piece, rule: RayRule, bend: Bend, fine: Callable[[], list[acb]
     return rule.along(bend.contour, bend.nats)
 
 
-def _binomial_row(rows: list[list[acb]], count: int, k: int) -> list[acb]:
+def _monomial(rows: list[list[acb]], first: int, last: int) -> list[acb]:
+    """The product of these powers of the first piece and the last."""
+    factors = [
+        [value**power for value in row] for row, power in ((rows[0], first), (rows[-1], last)) if power
+    ]
+    return multiply_rows(factors) if factors else [acb(1)] * len(rows[0])
+
+
+def _binomial_row(monomial: Callable[[int, int], list[acb]], count: int, k: int) -> list[acb]:
+    """Term k of a law's power. Powers are dear, so it is a product of two monomials that many terms share."""
     if k == 0:
-        return [value**count for value in rows[0]]
-    choices = arb.bin_uiui(count, k)
-    return [first ** (count - k) * second**k * choices for first, second in zip(*rows, strict=True)]
+        return monomial(count, 0)
+    stride, choices = math.isqrt(count), acb(arb.bin_uiui(count, k))
+    last = k % stride
+    first = min(stride - 1 - last, count - k)
+    parts = zip(monomial(count - k - first, k - last), monomial(first, last), strict=True)
+    return [long * short * choices for long, short in parts]
