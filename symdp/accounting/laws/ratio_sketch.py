@@ -147,6 +147,7 @@ class RatioSketch:
         self.highest = min(_WIDEST_TURN / spread if spread else math.inf, _HIGHEST)
         self._spread = spread
         self._strips: dict[tuple[float, float, float, float], Strip] = {}
+        self._arguments: dict[float, Floats] = {}
         self._envelopes: Envelopes | None = None
 
     @cached_property
@@ -163,7 +164,8 @@ class RatioSketch:
         loss, masses = self._loss[keep], (self._log_base + self._log_widths)[keep]
         rows, values = _CACHED_FLOATS // len(loss) + 1, np.empty(len(t))
         for start in range(0, len(t), rows):
-            values[start : start + rows] = log_sum_exp(t[start : start + rows, None] * loss + masses)
+            table = t[start : start + rows, None] * loss
+            values[start : start + rows] = log_sum_exp(np.add(table, masses, out=table))
         if depth < math.inf or max(map(abs, t.tolist()), default=0) * self.reach < _FAR_TILT / 2:
             return values
         return np.where(
@@ -216,7 +218,8 @@ class RatioSketch:
         tops = bottoms = log_sum_exp(masses)
         if dips and reach:
             # Below the axis Im z magnifies. A cell's proof takes Im L at its far end.
-            bottoms = log_sum_exp(masses[:, :-1] + reach * own.arguments(heights)[:, 1:]) + _DIP_NATS
+            gains = reach * self._imaginary_losses(heights, own.part)
+            bottoms = log_sum_exp(masses[:, :-1] + gains[:, 1:]) + _DIP_NATS
             bottoms[-1] = tops[-1]
         # Each edge is as far from the nodes as its nats need: by step/(2 pi) for each nat.
         log_floor, first = float(tops[-1]) - nats, 0 if dips else len(heights) - 1
@@ -272,8 +275,7 @@ class RatioSketch:
     def alive(self, strip: Shift, height: float, nats: float) -> float:
         """How many of a rule's outputs are summed one by one, on average up to this height."""
         part = slice(*np.searchsorted(self.x, (strip.spans[0][0], strip.spans[-1][1])))
-        middle = np.array([strip.height])
-        damping = (self._sides[0].arguments(middle, part) - self._sides[1].arguments(middle, part))[0]
+        damping = self._imaginary_losses(np.array([strip.height]), part)[0]
         inside = np.any(
             [(start <= self.x[part]) & (self.x[part] <= end) for start, end in strip.spans], axis=0
         )
@@ -308,6 +310,16 @@ class RatioSketch:
         cuts = [*below, start, *inner, end, *above]
         return cuts, min(turn / self._spread, _SPLIT_HEIGHT)
 
+    def arguments(self, height: float) -> Floats:
+        """Im L at this height above each output. It is the same for every tilt."""
+        if height not in self._arguments:
+            self._arguments[height] = self._imaginary_losses(np.array([height]), slice(None))[0]
+        return self._arguments[height]
+
+    def _imaginary_losses(self, heights: Floats, part: slice) -> Floats:
+        upper, lower = (side.arguments(heights, part) for side in self._sides)
+        return np.subtract(upper, lower, out=np.empty((len(heights), len(self.x[part]))))
+
     def envelopes(self, t: float, depth: float = _USUAL_DECAY) -> "Envelopes":
         """The bounds on |M(t + is)| that a range of shifts give, down to exp(-depth) of M(t)."""
         known = self._envelopes
@@ -341,11 +353,6 @@ class _Tilted(NamedTuple):
             shifted += power * side.log_damping(heights, mean, self.part)
         return shifted
 
-    def arguments(self, heights: Floats) -> Floats:
-        """A row for each height, with Im L there."""
-        upper, lower = (side.arguments(heights, self.part) for side in self.sides)
-        return np.subtract(upper, lower, out=np.empty((len(heights), len(self.x))))
-
 
 class Envelopes:
     """The bounds on |M(t + is)| from a ladder of shifts. Their logarithm is about convex in the shift, so
@@ -364,8 +371,9 @@ class Envelopes:
     def _rung(self, place: int) -> tuple[Floats, Floats]:
         """The log mass at each output of one shift, and the rate at which it falls with the height s."""
         if place not in self._rungs:
-            own, shift = self._tilted, np.array([self._shift(place)])
-            self._rungs[place] = own.shifted(shift)[0] + own.log_widths, own.arguments(shift)[0]
+            own, shift = self._tilted, self._shift(place)
+            masses = own.shifted(np.array([shift]))[0] + own.log_widths
+            self._rungs[place] = masses, self.sketch.arguments(shift)[own.part]
         return self._rungs[place]
 
     def _bound(self, place: int, height: float) -> float:
