@@ -52,6 +52,7 @@ def _checked(value: object, name: str, row: Record, key: str) -> Any:
 def _columns(table: Records, name: str, flagged: bool) -> dict[str, list[Any]]:
     """Every column that means ``name`` and has a value, by heading, with None for an empty cell."""
     columns: dict[str, list[Any]] = {}
+    counter, optional = name in ("step", "epoch"), name in ("epoch", *LENGTHS)
     for key in (key for key in table.columns if key.partition(" ")[0] == name):
         heading, texts, values, errors = table.columns[key], table.texts(key), {}, []
         first_rows = dict(zip(reversed(texts), reversed(range(len(texts))), strict=True))
@@ -63,14 +64,14 @@ def _columns(table: Records, name: str, flagged: bool) -> dict[str, list[Any]]:
             else Record.number
         )
         for text, position in reversed(first_rows.items()):
-            if name in ("step", "epoch") and (number := _OUT_OF.fullmatch(text)):
+            if counter and (number := _OUT_OF.fullmatch(text)):
                 values[text] = int(number[1])
                 continue
             row = Record(table, position)
             try:
                 if _BLANK.fullmatch(text):
                     continue
-                if name in ("epoch", *LENGTHS) and _UNCOUNTED.fullmatch(text):
+                if optional and _UNCOUNTED.fullmatch(text):
                     table.notes.append(f"{row.where(key)}: {shown(text)} is read as an empty cell.")
                 else:
                     values[text] = _checked(read(row, key), name, row, key)

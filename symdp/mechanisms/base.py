@@ -217,8 +217,11 @@ class Plan:
     def __init__(self, steps: Iterable[tuple[Mechanism, Number]] = ()) -> None:
         counts: dict[Mechanism, int] = {}
         for mechanism, count in steps:
-            counts[mechanism] = counts.get(mechanism, 0) + whole(count, "count", 0, MAX_STEPS)
-            if len(counts) > MAX_DISTINCT:
+            distinct, times = len(counts), whole(count, "count", 0, MAX_STEPS)
+            earlier = counts.setdefault(mechanism, times)  # hashes a new step only once
+            if len(counts) == distinct:
+                counts[mechanism] = earlier + times
+            elif distinct == MAX_DISTINCT:
                 raise InputError(
                     f"the plan is past the limit of {MAX_DISTINCT:,} distinct mechanisms. Round noise "
                     "multipliers down and rates up to fewer digits: that merges steps and stays safe."

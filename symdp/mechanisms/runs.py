@@ -331,8 +331,11 @@ class Run:
 
     def quickly(self, noise_multiplier: Fraction | None, steps: int | None = None) -> "Run":
         """A copy with this noise and length, which have been read. No check depends on them. Internal."""
-        copy = object.__new__(Run)
-        vars(copy).update(vars(self), noise_multiplier=noise_multiplier, steps=steps, epochs=None)
+        copy, changes = (
+            object.__new__(Run),
+            {"noise_multiplier": noise_multiplier, "steps": steps, "epochs": None},
+        )
+        object.__setattr__(copy, "__dict__", vars(self) | changes)
         return copy
 
     def but(self, **changes: object) -> "Run":

@@ -29,6 +29,8 @@ _DECIMAL = re.compile(
     rf"[+-]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE](?P<exponent>[+-]?[0-9]+))?"
 )
 _PLAIN = re.compile(r"([0-9]{1,50})(?:(?:\.([0-9]{1,50}))?(?:e-([0-9]{1,3}))?|/([1-9][0-9]{0,50}))")
+_SHORT = 24  # characters: a float without an exponent has no more, and is read without the pattern
+_TENS = [10**power for power in range(_SHORT)]
 _INFINITY = re.compile(r"\+?inf(inity)?", re.IGNORECASE)
 
 
@@ -65,7 +67,10 @@ def exact(value: object, name: str) -> Fraction:
 @lru_cache(maxsize=64)  # one setting of a schedule usually stays while another moves
 def _plain(value: float | str) -> Fraction | None:
     """The value of a short decimal or fraction as a program writes it, or None for any other form."""
-    if (match := _PLAIN.fullmatch(str(value))) is None:
+    whole_part, _, decimals = (text := str(value)).partition(".")
+    if len(text) <= _SHORT and text.isascii() and (digits := whole_part + decimals).isdecimal():
+        return Fraction(int(digits), _TENS[len(decimals)])
+    if (match := _PLAIN.fullmatch(text)) is None:
         return None
     whole_part, decimals, exponent, bottom = match.groups("")
     return Fraction(int(whole_part + decimals), int(bottom or 10 ** (len(decimals) + int(exponent or 0))))

@@ -135,7 +135,7 @@ _PLAIN_WHOLE = re.compile(r"0|[1-9][0-9]{0,10}")
 
 def is_total(text: str) -> bool:
     """Whether a label is a word for a total."""
-    return _TOTAL.fullmatch(text) is not None
+    return not text.isdecimal() and _TOTAL.fullmatch(text) is not None
 
 
 def guarded(text: str) -> str:

@@ -109,6 +109,7 @@ class Records:
         if absent := [name for name in required if name not in places]:
             raise headings.missing(where, absent[:1], header.filled)
         self.columns = {name: cells.label(header.cells[place]) for name, place in places.items()}
+        self._in_percent = {name for name, heading in self.columns.items() if _PERCENT.search(heading)}
         self.lines: list[int] = []
         self.notes = headings.near_misses(header, places, self.path)
         self._source, self._separator, self._header, self._places = source, separator, header, places
@@ -134,7 +135,9 @@ class Records:
 
     def texts(self, name: str) -> list[str]:
         """A column as labels."""
-        return list(map(cells.label, self._cells[name]))
+        column = self._cells[name]
+        plain = (joined := "".join(column)).isascii() and "'" not in joined
+        return list(column if plain else map(cells.label, column))
 
     def numbers(self, name: str) -> list[Fraction]:
         """A column as exact numbers. An empty cell is an error."""
@@ -148,7 +151,7 @@ class Records:
         """A cell's exact value. Each distinct text of a column is parsed once."""
         text, known = self.raw(name, position), self._values.setdefault((name, whole), {})
         if text not in known:
-            percent = not text.endswith("%") and _PERCENT.search(self.columns.get(name, ""))
+            percent = name in self._in_percent and not text.endswith("%")
             try:
                 value = cells.number(text, partial(self._mark, name, position), whole=whole)
             except InputError as error:
@@ -172,9 +175,11 @@ class Records:
                 refuse_units(self.path, row)
             if filled < headed and (row.is_footnote or (remarks and filled == 1 and not row.has_number)):
                 remarks.append(row)
-            else:
+            elif remarks:
                 yield from (*remarks, row)
                 remarks.clear()
+            else:
+                yield row
         if remarks:
             self.notes.append(f"{self.path}, line {remarks[0].line}: skipped as a remark below the table.")
 

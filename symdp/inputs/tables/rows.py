@@ -37,7 +37,7 @@ class Row(NamedTuple):
     @property
     def filled(self) -> list[str]:
         """The cells that are not empty."""
-        return [cell for cell in self.cells if cell]
+        return list(filter(None, self.cells))
 
     @property
     def has_number(self) -> bool:
@@ -112,7 +112,7 @@ class Source:
                     raise InputError(
                         f"{self.path}, line {line}: a quote opens here and never closes. Close it."
                     )
-                cells = [cell.strip() for cell in raw]
+                cells = list(map(str.strip, raw))
                 if not any(cells):
                     after_gap = True
                 elif first[0] not in "-=+|:`" or not _is_rule(first):

@@ -75,8 +75,8 @@ def _repeats(column: Sequence[Any]) -> bool:
 def _exact_sum(ratios: Iterable[tuple[int, int]]) -> Fraction:
     """The sum of many numerators over few denominators."""
     tops: Counter[int] = Counter()
-    for top, bottom in ratios:
-        tops[bottom] += top
+    for (top, bottom), times in Counter(ratios).items():
+        tops[bottom] += times * top
     return sum((Fraction(top, bottom) for bottom, top in tops.items()), Fraction(0))
 
 
