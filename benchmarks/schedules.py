@@ -47,6 +47,12 @@ CASES: list[tuple[str, int, int, Shape]] = [
         1,
         lambda u: (2 - u, _DRAWS.uniform(0.001, 0.005)),
     ),
+    (
+        "noise drawn from 0.6 to 3, rate from 0.0001 to 0.01",
+        MANY,
+        1,
+        lambda u: (_DRAWS.uniform(0.6, 3), 10 ** _DRAWS.uniform(-4, -2)),
+    ),
 ]
 
 

@@ -121,6 +121,35 @@ def added_power(power: sympy.Expr) -> Check:
     )
 
 
+@claim(
+    "accounting.bound.schedule-small-rate",
+    says="At a small rate, M - 1 is bounded by a remainder of Taylor's theorem, whose mean is a multiple of "
+    "the mass of another step.",
+    formula=r"e^{kw} N(w; \ell - v/2, v) = e^{k\ell + k(k - 1)v/2} N(w; \ell + kv - v/2, v), \quad "
+    r"\frac{1}{k!} \frac{d^k}{du^k} (1 + u)^p = \binom{p}{k} (1 + u)^{p - k}",
+    source="ours",
+    assumes=[TAYLOR, JENSEN],
+    subject=Lazy(
+        lambda: (
+            dict(zip(("factor", "odds"), traced(formulas.weighted, n, mean, d), strict=True))
+            | {"first": formulas.binomial(1 + a, 1), "second": formulas.binomial(1 + a, 2)}
+        )
+    ),
+    mutations={name: _changed(name, _HALF) for name in ("factor", "odds", "first", "second")},
+)
+def small_rate(own: dict[str, sympy.Expr]) -> Check:
+    # d is the variance. The derivatives are polynomials in the power, so real powers tell the complex ones.
+    def log_density(odds: sympy.Expr) -> sympy.Expr:
+        return -((x - odds + d / 2) ** 2) / (2 * d)
+
+    power = (1 + b) ** (1 + a)
+    return AllOf(
+        Identity(n * x + log_density(mean), own["factor"] + log_density(own["odds"])),
+        Identity(own["first"] * power / (1 + b), power.diff(b)),
+        Identity(own["second"] * power / (1 + b) ** 2, power.diff(b, 2) / 2),
+    )
+
+
 def _log_density(w: sympy.Expr, spread: sympy.Expr) -> sympy.Expr:
     return -log(spread) - (w - mean) ** 2 / (2 * spread**2)
 

@@ -16,7 +16,7 @@ from symdp import FixedSizeGaussian, Gaussian, Laplace, Plan
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.many import GrowingRun
 from symdp.accounting.engine.solve import Solver
-from symdp.accounting.laws.schedule import planner, product, rule
+from symdp.accounting.laws.schedule import formulas, planner, product, rule
 from symdp.accounting.laws.schedule.envelope import Decay
 from symdp.accounting.laws.schedule.law import Schedule
 from symdp.accounting.laws.subsampled import SubsampledNormal
@@ -129,6 +129,44 @@ def test_m_is_within_its_bound_on_the_ellipse(shape, axis, radius, t, follows):
         density = noise * np.exp(-((w - odds + 0.5 / noise**2) ** 2) * noise**2 / 2) / np.sqrt(2 * np.pi)
         value = 0.01 * density @ np.exp((1 + t + s * 1j) * (np.logaddexp(0, w) - np.log(1 + np.exp(odds))))
         assert abs(value) < size * (s * growth).exp()
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("follows", [False, True])
+@pytest.mark.parametrize(("axis", "radius"), [(0, 1.0), (0, 4.0), (1, 6.0), (1, 32.0)])
+@pytest.mark.parametrize("t", [3.0, 0.5, -4.0])
+def test_m_less_1_is_within_its_bound_on_the_ellipse(t, axis, radius, follows, order):
+    """The last ellipse reaches more than a quarter turn from the axis."""
+    steps = [(1 + Fraction(i, 8), Fraction(6 + j, 4000)) for i in range(3) for j in range(3)]
+    cell, w = Schedule(*zip(*steps, strict=True), [1] * 9)._root, np.arange(-24, 12, 0.02)
+    box, shares = cell.box, []
+    size, growth = map(
+        float, product.ellipse_bound(cell, axis, product.Ellipse(9, radius, follows, order), t, 4)
+    )
+    for u, s in itertools.product(radius * np.exp(2j * np.pi * np.arange(12) / 12), (0, 2, 4)):
+        x, y = ((u + 1 / u) / 2, 1) if axis == 0 else (-1, (u + 1 / u) / 2)
+        noise, odds, z = np.exp(box.noise + box.width * x), box.odds + box.height * y, complex(t, s)
+        density = noise * np.exp(-((w - odds + 0.5 / noise**2) ** 2) * noise**2 / 2) / np.sqrt(2 * np.pi)
+        value = 0.02 * density @ np.exp((1 + z) * (np.logaddexp(0, w) - np.log(1 + np.exp(odds))))
+        shares.append(abs(value - 1) / (formulas.binomial(1 + z, order) * size * math.exp(s * growth)))
+    assert (0.3 if (radius, order) == (1, 2) else 0) < max(shares) < 1
+
+
+def test_no_bound_on_m_less_1_is_given_where_the_odds_can_be_minus_1():
+    cell = schedule("rate", 9)[0]._root
+    for reach, order, finite in ((3.5, 2, True), (4.0, 2, False), (1.0, 3, False)):
+        ellipse = product.Ellipse(9, 2 * reach / cell.box.height, order=order)
+        assert product.ellipse_bound(cell, 1, ellipse, 0.5, 0.0)[0].is_finite() == finite
+
+
+def test_nodes_at_which_m_is_tiny_are_rough_and_true(monkeypatch):
+    monkeypatch.setattr("symdp.accounting.laws.schedule.law._LEAST_WITH_HEAD", 0)
+    joined, points = schedule("random", 300, 30)
+    row = joined.mgf_line(1.0, arb(2), 9, 20)
+    truths = [np.exp(30 * log_truth(points, complex(1, 2 * k))) for k in range(9)]
+    assert 1 < joined._head(1.0, 16.0, 9, 20) < 8
+    for value, truth in zip(row, truths, strict=True):
+        assert not abs(value - acb(truth)) > 1e-10 * abs(truth) and value.rad() < 1e-8 * abs(truths[0])
 
 
 @pytest.mark.parametrize("t", [2.0, -0.5])

@@ -4,11 +4,12 @@ import cmath
 import math
 from fractions import Fraction
 from itertools import pairwise, product
+from operator import mul
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from flint import acb, arb
+from flint import acb, arb, arb_mat
 
 from symdp.accounting.laws.schedule import envelope, formulas, rule, sums
 from symdp.accounting.laws.schedule import product as cell_product
@@ -138,6 +139,25 @@ def test_the_mass_of_the_leakiest_step(t, odds, variance):
     assert bounds(found, mean_power(max(1 + t, 1), odds, variance).real - 1e-12, 1.45)
 
 
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("t", [-3.0, 0.5, 1.5, 4.0])
+def test_a_moment_of_the_leakiest_step(order, t):
+    odds = np.exp(-2 - 0.35 + math.sqrt(0.7) * OUTPUTS)
+    truth = CHANCES @ (odds**order * (1 + odds) ** max(1 + t - order, 0))
+    found = rule.moment_bound(order, t, arb(-2.5, 0.5), arb(0.6, 0.1))
+    assert bounds(found, truth * (1 - 1e-12), 1.45 if t > order else 1.05)
+
+
+@pytest.mark.parametrize("rows", [2, 13, 40])
+def test_a_product_with_real_densities(rows):
+    """With many rows the factors are padded, and rounded to numbers that are short."""
+    kernel = [[acb(0, j * k).exp() for j in range(70)] for k in range(rows)]
+    densities = [[(arb(j - k) ** 2 / -9).exp() for j in range(70)] for k in range(64)]
+    found = rule._dot_products(kernel, arb_mat(densities))
+    assert len(found) == rows
+    assert all_hold(found[-1], [sum(map(mul, kernel[-1], own)) for own in densities], 1e-30)
+
+
 WIDE = "3/2 2 7/4 9/5", "1/4 1/2 2/5 1/3"
 
 
@@ -176,11 +196,11 @@ def test_the_errors_of_a_rule_are_taken_at_the_extremes_of_its_box(monkeypatch):
     assert np.array(tails, float) == pytest.approx(np.array(truths), rel=1e-12)
     assert tails[0][3] > -33 * arb(step) and tails[1][3] < 20 * arb(step) and tails[0][4] > step
     assert [*map(float, *masses)] == pytest.approx([1.5, max(odds), least**-2])
-    strip = sum(
+    edges = (
         rule.strip_bound(*map(arb, (mass, most, edge, abs(edge - 0.2), step)))
         for mass, edge in ((5 * math.exp(0.6), -0.3), (5, height))
     )
-    sizes = strip, rule.tails_bound(*map(arb, (6, least, most, 0.2)))
+    sizes = *edges, rule.tails_bound(*map(arb, (6, least, most, 0.2)))
     assert [float(bound) for _, bound in entries] == pytest.approx([*map(float, sizes)])
 
 
@@ -237,6 +257,40 @@ def test_a_row_of_a_cell(monkeypatch, shape, nodes):
     for k in (2, 4):
         truth = whole_transform(shape, acb(-1.75, 1.5 * k))
         assert holds(row[k], truth, 0.02 if nodes else 1e-8) and abs(row[k].mid() - truth) < 1e-5
+
+
+def test_a_row_can_skip_nodes(monkeypatch):
+    monkeypatch.setattr(cell_product, "_ROWS", 2)
+    row = Part(cell_of("both"), FINE).row(0.5, arb(1.5), 6, skipped=2)
+    assert all_hold(row, [whole_transform("both", acb(0.5, 1.5 * k)) for k in (0, 3, 4, 5)], 1e-8)
+
+
+def test_the_lower_edge_errs_less_at_the_lower_nodes():
+    cell = cell_of(("1 1 1 1", "1/2 1/2 1/2 1/2"))
+    transforms = rule.Transforms(
+        cell, rule.Rule(3.0, 0.5, range(-40, 40), -60.0, 1.0, 0.0), cell.points()[:1], -1.0, 6.0
+    )
+    for k, (value,) in enumerate(transforms.rows(arb(2), 1, 3), 1):
+        # Below the axis by 1, the density grows by e^(1/2), the phase by e^s, and the mass is 2.
+        error = 2 * math.exp(0.5 + 2 * k - 4 * math.pi)
+        assert value.overlaps(step_transform(Fraction(1), Fraction(1, 2), acb(-1, 2 * k)))
+        assert error < value.real.rad() < 1.5 * error
+
+
+@pytest.mark.parametrize(("order", "factor"), [(1, 2.5), (2, 2.5 * abs(0.5 + 2j) / 2)])
+@pytest.mark.parametrize("wide", [0.02, 1.0], ids=["g below 1", "g above 1"])
+def test_a_grid_with_a_bound_on_m_less_1(monkeypatch, order, factor, wide):
+    """M is 1.25 at every node but the last, and z is 1/2 + 2i."""
+    sizes, logged = {1.0: 0.01, 6.0: 0.015, 20.0: wide}, []
+    monkeypatch.setattr(
+        cell_product, "ellipse_bound", lambda cell, axis, own, *_: (arb(sizes[own.radius]), arb(0.5))
+    )
+    monkeypatch.setattr(cell_product, "log_size", lambda *given: logged.append(given) or arb(7))
+    shape = Ellipse(5, 6.0, order=order), Ellipse(3, 20.0, order=order)
+    cell_product._Grid(cell_of("both"), shape, 120, 0.5, 2.0).product([acb(1.25)] * 14 + [acb(1.5)], arb(2))
+    small, *large = ((size * math.e * factor + 0.25) / 1.25 for size in sizes.values())
+    assert np.array(logged, float)[:, :2] == pytest.approx(np.array([[small, own] for own in large]))
+    assert logged[0][2] == 1 and (logged[1][2] == 1 if wide < 1 else 0 < logged[1][2] < 1)
 
 
 def test_a_schedule_plans_its_own_line_and_bounds():

@@ -22,12 +22,18 @@ _PADDING = 1e-11  # takes a box that was drawn in floats safely around its point
 _SPARE_BITS, _LEAST_BITS = 16, 112
 _CHECK_BITS = 80  # resolves the padding
 _SPARE_DEGREES = 2
+_EXACT_FACTORS = 16  # a product of so few integers is quicker than one of balls
 _SHEAR_GAIN = 0.5  # a box leans with its points if that at least halves its height
-_RATE_WEIGHT = 0.25  # times the noise: what a width in log odds costs, beside one in log noise
+_RATE_WEIGHT = 0.2  # times the root of the noise: what a width in log odds costs, beside one in log noise
 
 
 def _logs(ratios: Iterable[tuple[int, int]]) -> list[arb]:
     return [(arb(top) / bottom).log() for top, bottom in ratios]
+
+
+def _product(factors: list[int]) -> arb:
+    starts = range(0, len(factors), _EXACT_FACTORS)
+    return math.prod((math.prod(factors[start : start + _EXACT_FACTORS]) for start in starts), start=arb(1))
 
 
 class Axis:
@@ -74,8 +80,11 @@ class Axis:
         totals = np.zeros(len(self._ratios), np.int64)
         np.add.at(totals, self.labels, counts)
         with precision(ctx.prec + 4 * _SPARE_BITS):
-            keeps = ((arb(b) / (a + b)) ** n for (a, b), n in zip(self._ratios, totals.tolist(), strict=True))
-            return math.prod(keeps, start=arb(1)).log()
+            total = arb(0)
+            for count in np.unique(totals).tolist():
+                ratios = [self._ratios[label] for label in np.flatnonzero(totals == count).tolist()]
+                total += count * (_product([b for _, b in ratios]) / _product(list(map(sum, ratios)))).log()
+            return total
 
     def constant(self, places: Places) -> bool:
         """Whether these steps have exactly one value."""
@@ -122,7 +131,7 @@ class Cell:
     def halves(self) -> "tuple[Cell, ...]":
         """The steps on either side of the middle of the costlier axis. Nothing, if they cannot be parted."""
         noises, odds = (axis.logs[self.places] for axis in self._axes)
-        weight = _RATE_WEIGHT * max(np.exp(noises.max()), 1)
+        weight = _RATE_WEIGHT * max(np.exp(noises.max() / 2), 1)
         logs = odds if weight * np.ptp(odds) > np.ptp(noises) else noises
         low = logs < (logs.max() + logs.min()) / 2
         sides = (low, ~low) if low.any() else ()

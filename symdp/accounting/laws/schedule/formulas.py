@@ -40,6 +40,18 @@ def off_axis(least: Any, most: Any, turn: Any, rise: Any) -> tuple[Any, Any, Any
     return log_factor, rise * sine / cosine + variance * sine * sine, variance
 
 
+def weighted(order: Any, odds: Any, variance: Any) -> tuple[Any, Any]:
+    """The density of w times e^(order w) is a multiple of that for other log odds. Returns the logarithm of
+    the factor, and those log odds."""
+    return order * odds + order * (order - 1) * variance / 2, odds + order * variance
+
+
+def binomial(power: Any, order: int) -> Any:
+    """A factor c such that (1 + u)^power is within c |u|^order of its Taylor polynomial of a lower degree,
+    times the greatest |(1 + v)^(power - order)| for v from 0 to u. For the order 1 or 2."""
+    return abs(power) if order == 1 else abs(power * (power - 1)) / 2
+
+
 def added_power(height: Any, rise: Any) -> Any:
     """A power c with |(1 + e^(x + i y))^(i s)| <= (1 + e^x)^c, for |s| <= height and |y| <= rise <= pi/2."""
     return 5 * height * _call("sin", rise) / 4

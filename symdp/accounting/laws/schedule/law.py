@@ -24,8 +24,14 @@ _BOUND_BITS, _GUARD_BITS = 64, 24
 _BITS_PER_NAT = 1.6  # 1/log 2, and a little more for what the rule cancels
 _LONGEST_BOUND = 3.0  # seconds; past it the convexity bound has to do
 _KEPT_LINES = 2  # one for each direction
+_ROUGH_NATS = 4.0  # however far the product has decayed, it keeps this relative accuracy
+# Rough nodes repay their planning for this many distinct steps, if the head has at most this share of a line.
+_LEAST_WITH_HEAD, _LONGEST_HEAD = 2000, 0.75
+_ROUGH_SHARE, _FEW_MORE = 0.25, 3  # they add this share to its time, if the line is at most so many heads
 _CELL_NATS = 1.0  # for the sum of the errors of a cell
-_EFFORT = 10  # a line takes about as long as for this many ordinary laws, however many steps there are
+# A line takes about as long as for this many ordinary laws. Its sums add one for every so many steps,
+# up to a count that leaves the limit on a curve's time as it is.
+_EFFORT, _STEPS_EACH, _MOST_MORE = 10, 3000, 30
 
 
 class Schedule(Law):
@@ -40,6 +46,7 @@ class Schedule(Law):
         self._root = Cell(self._noises, self._rates, self._counts, np.arange(len(counts)))
         self._hash = hash((self._noises.floats.tobytes(), self._rates.floats.tobytes()))
         self._plans: dict[planner.Request, tuple[float, planner.Priced]] = {}
+        self._decays: dict[tuple[float, float], Floats] = {}
         self._bounds: dict[tuple[float, float], arb] = {}
         self._lines: dict[tuple[object, ...], tuple[list[acb], list[Entry]]] = {}
         self._least = 0, arb(0)
@@ -69,7 +76,7 @@ class Schedule(Law):
 
     @property
     def effort(self) -> int:
-        return min(self._root.size, _EFFORT)
+        return min(self._root.size, _EFFORT) + min(self._root.size // _STEPS_EACH, _MOST_MORE)
 
     @cached_property
     def _picture(self) -> Picture:
@@ -91,11 +98,28 @@ class Schedule(Law):
         at_t, decay = float(self.log_mgf(np.array([t]))[0]), Decay(self._groups, t)
         return lambda height: at_t + decay.expected(height)
 
+    def _decay(self, t: float, height: float) -> Floats:
+        """The nats by which |M| has fallen, at each of the planner's shares of the height."""
+        if (key := (t, float(f"{height:.3g}"))) not in self._decays:
+            self._decays[key] = self._picture.decay(t, key[1] * planner.SHARES)
+        return self._decays[key]
+
+    def _head(self, t: float, height: float, count: float, nats: float) -> float:
+        """How many nodes need all the nats. The envelope is cautious, so |M| is often tiny at the others."""
+        if self._root.size < _LEAST_WITH_HEAD or nats < 2 * _ROUGH_NATS:
+            return count
+        share = np.interp(math.sqrt(nats - _ROUGH_NATS), np.sqrt(self._decay(t, height)), planner.SHARES)
+        return math.ceil(share * count) if share < _LONGEST_HEAD else count
+
     def _request(self, t: float, height: float, count: float, nats: float) -> planner.Request:
-        nats, height = nats + math.log(self._root.steps) + _CELL_NATS, float(f"{height:.3g}")
+        height = float(f"{height:.3g}")
+        # The high nodes also weigh less, because the integrand is M over z (1 + z).
+        falls = self._decay(t, height) + np.log1p(height * planner.SHARES / (1 + abs(t)))
+        spared = tuple(falls.clip(max=max(nats - _ROUGH_NATS, 0)).tolist())
+        nats += math.log(self._root.steps) + _CELL_NATS
         # A large power magnifies the rounding of its base, and a large noise that of the nodes.
         magnified = math.log2(2 + abs(t) + height + self.noise_range[1])
-        return planner.Request(t, height, count, nats, _BITS_PER_NAT * nats + magnified + _GUARD_BITS)
+        return planner.Request(t, height, count, nats, _BITS_PER_NAT * nats + magnified + _GUARD_BITS, spared)
 
     def _plan(self, t: float, height: float, count: float, nats: float, limit: float) -> planner.Priced:
         request = self._request(t, height, count, nats)
@@ -109,19 +133,27 @@ class Schedule(Law):
         return self.line_cost(t, 1.0, count, nats, bits)
 
     def line_cost(self, t: float, height: float, count: float, nats: float, bits: float) -> float:
-        return self._plan(t, height, count, nats, costs.curve_limit(self.effort, nats / math.log(10)))[0]
+        head, limit = self._head(t, height, count, nats), costs.curve_limit(self.effort, nats / math.log(10))
+        if head == count:
+            return self._plan(t, height, count, nats, limit)[0]
+        seconds = self._plan(t, height * (head - 1) / (count - 1), head, nats, limit)[0]
+        if count <= _FEW_MORE * head:
+            return seconds * (1 + _ROUGH_SHARE)
+        return seconds + self._plan(t, height, count, _ROUGH_NATS, limit)[0]
 
     def mgf_line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
         """A run that goes on asks for the same lines again and again, so the last few are kept."""
         key = t, step.mid().man_exp(), step.rad().man_exp(), count, nats
         if key not in self._lines:
             with recording() as entries:
-                row = self._line(t, step, count, nats)
+                head = int(self._head(t, float(step) * (count - 1), count, nats))
+                row = self._line(t, step, head, nats)
+                row += self._line(t, step, count, _ROUGH_NATS, head - 1)[1:] if head < count else []
             self._lines = dict([*self._lines.items(), (key, (row, totals(entries)))][-_KEPT_LINES:])
         note(*self._lines[key][1])
         return list(self._lines[key][0])
 
-    def _line(self, t: float, step: arb, count: int, nats: float) -> list[acb]:
+    def _line(self, t: float, step: arb, count: int, nats: float, skipped: int = 0) -> list[acb]:
         height = float(step) * (count - 1)
         parts = self._plan(t, height, count, nats, math.inf)[1]
         if not np.array_equal(
@@ -129,7 +161,7 @@ class Schedule(Law):
         ):
             raise ValueError("the cells do not hold each step once")
         with precision(int(self._request(t, height, count, nats).bits)):
-            return multiply_rows([part.row(t, step, count) for part in parts])
+            return multiply_rows([part.row(t, step, count, skipped) for part in parts])
 
     def mgf_envelope(self, t: float, height: float, nats: float) -> arb:
         with precision(_BOUND_BITS + self._root.steps.bit_length()):

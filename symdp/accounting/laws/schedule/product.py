@@ -2,16 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache, reduce
-from operator import mul
+from functools import lru_cache, partial, reduce
+from itertools import repeat
+from operator import mul, sub
 
 from flint import acb, acb_mat, arb, arb_mat, ctx, fmpq
 
 from symdp.accounting.laws.schedule.cells import Cell
-from symdp.accounting.laws.schedule.formulas import added_power, lebesgue, log_size, off_axis, remainder
-from symdp.accounting.laws.schedule.rule import Rule, Transforms, mass_bound
+from symdp.accounting.laws.schedule.formulas import (
+    added_power,
+    binomial,
+    lebesgue,
+    log_size,
+    off_axis,
+    remainder,
+)
+from symdp.accounting.laws.schedule.rule import Rule, Transforms, mass_bound, moment_bound
 from symdp.accounting.laws.schedule.sums import whole_limbs
-from symdp.numeric.balls import precision
+from symdp.numeric.balls import least_bound, precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import multiply_rows
 from symdp.numeric.ledger import TRANSFORM, Entry, Term, widened
@@ -25,11 +33,13 @@ class Ellipse:
     """The Chebyshev nodes of one axis, and the radius of the ellipse on which M is bounded.
 
     If the path of w ``follows`` complex log odds off the axis, they raise the power and not the density.
+    With an ``order`` of 1 or 2 the bound is on M - 1, and has that power of the rate as a factor.
     """
 
     nodes: int
     radius: float
     follows: bool = False
+    order: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,13 +52,14 @@ class Part:
     ellipses: tuple[Ellipse, Ellipse] | None = None
     bits: int = 120
 
-    def row(self, t: float, step: arb, count: int) -> list[acb]:
-        """The product of M(t + i k step) over the cell's steps, for k < count."""
+    def row(self, t: float, step: arb, count: int, skipped: int = 0) -> list[acb]:
+        """The product of M(t + i k step) over the cell's steps, for k = 0 and ``skipped`` < k < count."""
         top = math.nextafter(float((step * (count - 1)).upper()), math.inf) if count > 1 else 0.0
         grid = _Grid(self.cell, self.ellipses, whole_limbs(self.bits), t, top) if self.ellipses else None
         transforms, found = Transforms(self.cell, self.rule, (grid or self.cell).points(), t, top), []
-        for start in range(0, count, _ROWS):
-            for k, values in enumerate(transforms.rows(step, start, min(_ROWS, count - start)), start):
+        blocks = [(k, min(_ROWS, count - k)) for k in range(skipped and skipped + 1, count, _ROWS)]
+        for start, length in [(0, 1), *blocks] if skipped else blocks:
+            for k, values in enumerate(transforms.rows(step, start, length), start):
                 found.append(grid.product(values, k * step) if grid else self._each(values))
         # No |M(t + is)| exceeds M(t).
         whole = MODULUS(found[0].real.abs_upper(), arb(0), 1)
@@ -103,24 +114,31 @@ def lagrange(nodes: int, bits: int) -> arb_mat:
 
 def ellipse_bound(cell: Cell, axis: int, ellipse: Ellipse, t: float, top: float) -> tuple[arb, arb]:
     """A and B with |M(t + is)| <= A exp(B s) for 0 <= s <= top, while one coordinate is inside its ellipse
-    and the other is in [-1, 1]."""
+    and the other is in [-1, 1]. With an order they bound |M - 1| over ``binomial`` instead."""
     box, (noise, odds) = cell.box, cell.centre()
     long, short = ((ellipse.radius + sign / arb(ellipse.radius)) / 2 for sign in (1, -1))
     along, across = (abs(box.lean), box.height) if axis == 0 else (box.height, abs(box.lean))
     width, turn = (box.width * long, box.width * short) if axis == 0 else (arb(box.width), arb(0))
     odds, rise = odds + along * long + across, along * short
-    if not (turn < arb.pi() / 4 and rise < arb.pi() / 2):
+    order, quarter = ellipse.order, arb.pi() / 2
+    if not (turn < quarter / 2 and order in (0, 1, 2) and (odds < 0 if order else rise < quarter)):
         return arb.nan(), arb.nan()
-    least, most = (noise - width).exp(), (noise + width).exp()
-    log_factor, more_odds, variance = off_axis(least, most, turn, arb(0) if ellipse.follows else rise)
-    # |1 + e^odds| is at least 1, and its argument is at most the rise times min(1, |e^odds|).
-    log_factor += (-1 - arb(t)).max(arb(0)) * odds.exp().log1p()
-    mass, growth = mass_bound(t, odds + more_odds, variance).upper(), rise * odds.exp().min(arb(1))
+    least, most, path = (noise - width).exp(), (noise + width).exp(), rise.min(quarter) * int(ellipse.follows)
+    log_factor, more_odds, variance = off_axis(least, most, turn, rise - path)
+    bound = partial(moment_bound, order) if order else mass_bound
+    mass, growth = bound(t, odds + more_odds, variance).upper(), arb(0)
     if ellipse.follows and top:
         # The logarithm of a mean of powers is convex in the power, and so lies below its chord.
-        tilt = math.nextafter(float((max(t, 0.0) + added_power(arb(top), rise)).upper()), math.inf)
-        growth += (mass_bound(tilt, odds + more_odds, variance).upper() / mass).log() / top
-    return log_factor.exp() * mass, growth
+        tilt = math.nextafter(float((max(t, order - 1, 0) + added_power(arb(top), path)).upper()), math.inf)
+        growth = (bound(tilt, odds + more_odds, variance).upper() / mass).log() / top
+    mass, power = mass * log_factor.exp(), 1 + arb(t)
+    if not order:
+        # |1 + e^odds| is at least 1, and its argument is at most the rise times min(1, |e^odds|).
+        return mass * (1 + odds.exp()) ** (-power).max(arb(0)), growth + rise * odds.exp().min(arb(1))
+    # M - 1 is G less (1 + e^odds)^(1 + z), over that power. The two have the same Taylor polynomial.
+    log = -(-odds.exp()).log1p()  # bounds |log(1 + e^odds)|
+    mass += (order * odds + abs(power - order) * log).exp()
+    return mass * (abs(power) * log).exp(), growth.max(log) + log
 
 
 class _Grid:
@@ -129,7 +147,7 @@ class _Grid:
     def __init__(
         self, cell: Cell, ellipses: tuple[Ellipse, Ellipse], bits: int, t: float, top: float
     ) -> None:
-        self._cell, self._ellipses, extents = cell, ellipses, (cell.box.width, cell.box.height)
+        self._cell, self._ellipses, self._t, extents = cell, ellipses, t, (cell.box.width, cell.box.height)
         for own, extent in zip(ellipses, extents, strict=True):
             if not (own.radius > 1 and own.nodes > 0 if extent else own.nodes == 1):
                 raise ValueError("an ellipse does not fit its axis")
@@ -143,6 +161,8 @@ class _Grid:
             for axis, extent in enumerate(extents)
             if extent
         }
+        self._order = order = max(ellipse.order for ellipse in ellipses)
+        self._on_box = ellipse_bound(cell, 0, Ellipse(1, 1.0, order=order), t, top) if order else None
 
     def points(self) -> list[tuple[arb, arb]]:
         """The log noise and the log odds of each node."""
@@ -151,25 +171,43 @@ class _Grid:
         lines = [(noise + box.width * x, odds + box.lean * x) for x in xs]
         return [(own, middle + box.height * y) for own, middle in lines for y in ys]
 
+    def _gap(self, bound: tuple[arb, arb], order: int, centre: acb, height: arb) -> arb:
+        """Bound |g| inside an ellipse, from its ``ellipse_bound``."""
+        size = bound[0] * (bound[1] * height).exp()
+        if order:
+            size *= binomial(acb(1 + arb(self._t), height), order)
+            return (size + abs(centre - 1)) / abs(centre)
+        return 1 + size / abs(centre)
+
+    def _from_nodes(self, ratios: list[acb], large: dict[int, arb]) -> arb:
+        """Bound |g| on the real box, from 1 + g at the nodes."""
+        plain = [arb(0), arb(0)]
+        for axis, size in large.items():
+            plain[axis] = remainder(size, arb(self._ellipses[axis].radius), self._ellipses[axis].nodes)
+        at_nodes = reduce(arb.max, map(acb.abs_upper, map(sub, ratios, repeat(acb(1)))))
+        return at_nodes * mul(*self._gains) + grid_bound(1, plain[0], plain[1], self._gains[0])
+
     def product(self, values: list[acb], height: arb) -> acb:
         """The product over the steps, from M at the nodes. Write M = c (1 + g), with c a middle value."""
         rows, columns = (ellipse.nodes for ellipse in self._ellipses)
         centre, steps = values[rows // 2 * columns + columns // 2].mid(), self._cell.steps
-        inverse, one = 1 / centre, acb(1)
-        gaps = [value * inverse - one for value in values]
-        large = {axis: 1 + a * (b * height).exp() * abs(inverse) for axis, (a, b) in self._bounds.items()}
-        plain, logged = [arb(0), arb(0)], [arb(0), arb(0)]
-        for axis, size in large.items():
-            plain[axis] = remainder(size, arb(self._ellipses[axis].radius), self._ellipses[axis].nodes)
-        small = reduce(arb.max, map(acb.abs_upper, gaps)) * mul(*self._gains)
-        small = (small + grid_bound(1, plain[0], plain[1], self._gains[0])).upper()
+        ratios = list(map(mul, values, repeat(1 / centre)))
+        large = {
+            axis: self._gap(bound, self._ellipses[axis].order, centre, height)
+            for axis, bound in self._bounds.items()
+        }
+        small = self._gap(self._on_box, self._order, centre, height) if self._on_box else arb.pos_inf()
+        # With ellipses that keep g below 1, a better bound on the box would gain nothing.
+        if not max(map(rough_log, [small, *large.values()])) < LOG_NEAR_ONE:
+            small = least_bound([small, self._from_nodes(ratios, large)])
+        small, logged = small.upper(), [arb(0), arb(0)]
         near, modulus = rough_log(small), MODULUS(abs(centre), small, steps)
         if not near < LOG_NEAR_ONE:
             return widened(acb(0), modulus)
         for axis, size in large.items():
             ellipse = self._ellipses[axis]
-            share = arb((LOG_NEAR_ONE - near) / (rough_log(size) - near))
+            share = arb((LOG_NEAR_ONE - near) / (max(rough_log(size), LOG_NEAR_ONE) - near))
             logged[axis] = remainder(log_size(small, size, share), ellipse.radius**share, ellipse.nodes)
-        total = (acb_mat(1, len(gaps), [gap.log1p() for gap in gaps]) * self._weights)[0, 0]
+        total = (acb_mat(1, len(ratios), list(map(acb.log, ratios))) * self._weights)[0, 0]
         found = centre**steps * widened(total, REMAINDER(steps, *logged, self._gains[0])).exp()
         return _narrower(found, modulus)

@@ -1,17 +1,18 @@
 """M of many steps on one line, by one trapezoid rule in w for them all."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise, repeat
 from operator import mul
+from typing import Any
 
 import numpy as np
-from flint import acb, acb_mat, arb
+from flint import acb, acb_mat, arb, arb_mat
 
 from symdp.accounting.laws.schedule.cells import Cell
-from symdp.accounting.laws.schedule.formulas import log_edge, log_lift
+from symdp.accounting.laws.schedule.formulas import log_edge, log_lift, weighted
 from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 from symdp.numeric.cells import cover, gaps_around, rough_log, spans_where, trapezoid_error
 from symdp.numeric.ledger import TRANSFORM, Term, widened
@@ -19,6 +20,9 @@ from symdp.numeric.ledger import TRANSFORM, Term, widened
 _MASS_NATS = 4  # outputs this far below the peak are bounded crudely
 _MASS_REACH, _MASS_POINTS = 5, 200  # the peaks are looked for this far out, on at most this many points
 _MASS_CELL = 1.5  # a chord over this many units of w, or standard deviations, loses at most a third
+# Arb multiplies real matrices as integers if every side is this long. For short numbers that is three times
+# as quick, which repays rows of zeros once there are this many others.
+_IN_INTEGERS, _WORTH_PADDING = 61, 24
 
 
 def _density(power: arb, mean: arb, spread: arb) -> TiltedDensity:
@@ -46,6 +50,15 @@ def mass_bound(t: float, odds: arb, variance: arb) -> arb:
     cuts = (x[(start <= x) & (x <= stop)].tolist() for start, stop in spans)
     inside = sum((density.mass(a, b, above=True) for own in cuts for a, b in pairwise(own)), arb(0))
     return inside + cover(partial(density.crude_mass, step=0.0), gaps_around(spans), rough_log(inside) - 2)
+
+
+def moment_bound(order: int, t: float, odds: arb, variance: arb) -> arb:
+    """The same for E e^(order w) (1 + e^w)^max(1 + t - order, 0), with an order of at least 1."""
+    log_factor, odds = weighted(order, odds, variance)
+    mass = mass_bound(math.nextafter(t - order, math.inf) if t > order else 0.0, odds, variance)
+    # A power below 1 is concave.
+    bound: arb = log_factor.exp() * mass.upper() ** (1 + arb(t) - order).max(arb(0)).min(arb(1))
+    return bound
 
 
 @dataclass(frozen=True)
@@ -91,15 +104,18 @@ def edge_growth(t: float, edge: arb, top: float) -> arb:
     return found
 
 
-def _error(cell: Cell, t: float, rule: Rule, top: float = 0.0) -> acb:
-    """A ball around the rule's error in G, for every point of the cell's box and 0 <= Im z <= top."""
+def _error(cell: Cell, t: float, rule: Rule, top: float = 0.0) -> tuple[acb, acb]:
+    """Two balls around the rule's error in G, for every point of the cell's box and 0 <= Im z <= top.
+
+    The first is from the lower edge, and shrinks like exp(``rule.below`` Im z) as z comes down.
+    """
     box, (noise, odds) = cell.box, cell.centre()
     least, most, reach = (noise - box.width).exp(), (noise + box.width).exp(), arb(abs(box.lean)) + box.height
     level, step, spread = arb(rule.level), arb(rule.step), 1 / least
-    low, high = arb(-rule.below), arb(rule.height)
+    low, high, unknown = arb(-rule.below), arb(rule.height), acb(arb.nan(), arb.nan())
     inside = -arb.pi() < low <= 0 <= level < arb.pi() / 2 and low < level < high < arb.pi()
     if not (inside and step > 0 and rule.places.step == 1):
-        return acb(arb.nan(), arb.nan())
+        return unknown, unknown
     tails = arb(0)
     for sign, place, mean in (
         (-1, rule.places.start - 1, odds - reach - spread * spread / 2),
@@ -108,7 +124,7 @@ def _error(cell: Cell, t: float, rule: Rule, top: float = 0.0) -> acb:
         # Beyond every mean of the box, the nearest one with the widest spread has the most density.
         gap = math.nextafter(float((sign * (place * step - mean) / spread).lower()), -math.inf)
         if not gap >= 0:
-            return acb(arb.nan(), arb.nan())
+            return unknown, unknown
         grid = math.nextafter(float((step / spread).upper()), math.inf)
         mass = partial(_density(convex_power(t), mean, spread).crude_mass, step=grid)
         tails += cover(mass, [(gap, math.inf) if sign > 0 else (-math.inf, -gap)], rule.log_floor)
@@ -117,7 +133,7 @@ def _error(cell: Cell, t: float, rule: Rule, top: float = 0.0) -> acb:
         STRIP(whole * edge_growth(t, edge, top).exp(), most, edge, abs(edge - level), step)
         for edge in (low, high)
     )
-    return widened(acb(0), lower.plus(upper), TAILS(tails, least, most, level))
+    return widened(acb(0), lower), widened(acb(0), upper, TAILS(tails, least, most, level))
 
 
 def _geometric(first: list[acb], ratios: list[acb], count: int) -> list[list[acb]]:
@@ -129,42 +145,68 @@ def _geometric(first: list[acb], ratios: list[acb], count: int) -> list[list[acb
     return rows
 
 
+def _snapped(matrix: arb_mat) -> arb_mat:
+    """Balls around the same numbers, whose midpoints have no bits far below 1."""
+    rows, columns = matrix.nrows(), matrix.ncols()
+    ones = arb_mat(rows, 1, [1] * rows) * arb_mat(1, columns, [1] * columns)
+    return matrix + ones - ones
+
+
+def _dot_products(kernel: list[list[acb]], densities: arb_mat | acb_mat) -> list[list[acb]]:
+    """Each row of the kernel times each row of the densities. Both should be of about the size 1."""
+    if isinstance(densities, acb_mat):
+        return list((densities * acb_mat(kernel).transpose()).transpose().tolist())
+    parts = [part for row in kernel for part in ([own.real for own in row], [own.imag for own in row])]
+    count, nodes = len(parts), densities.ncols()
+    if count > _WORTH_PADDING and min(densities.nrows(), nodes) >= _IN_INTEGERS:
+        factor = _snapped(arb_mat(parts + [[0] * nodes] * (_IN_INTEGERS - count)))
+        densities = _snapped(densities)
+    else:
+        factor = arb_mat(parts)
+    sums = (densities * factor.transpose()).transpose().tolist()
+    return [list(map(acb, sums[k], sums[k + 1])) for k in range(0, count, 2)]
+
+
 class Transforms:
-    """M(t + i k step) for points of one cell's box, up to the height ``top``."""
+    """M(t + i k step) for points of one cell's box, up to the height ``top``.
+
+    Each point has a row of the rule's terms for M(t). They are real if the nodes are, which is much quicker.
+    """
 
     def __init__(
         self, cell: Cell, rule: Rule, points: Sequence[tuple[arb, arb]], t: float, top: float
     ) -> None:
-        self._t, self._error = t, _error(cell, t, rule, top)
+        self._errors, self._below, self._top, power = _error(cell, t, rule, top), rule.below, top, 1 + arb(t)
         spacing, rise, centre = arb(rule.step), arb(rule.level), arb(cell.box.odds)
-        nodes = [acb(j * spacing, rise) for j in rule.places]
+        number: Callable[[arb, arb], Any] = acb if rule.level else lambda real, _: real
+        nodes = [number(j * spacing, rise) for j in rule.places]
         self._logs = [node.exp().log1p() for node in nodes]
-        self._keeps = [acb(-odds.exp().log1p()) for _, odds in points]
-        squares, first = [(node - centre) ** 2 / -2 for node in nodes], nodes[0].real - centre
-        columns, self._scales, before, bell = [], [], None, []
-        for noise, odds in points:
-            # The density is a bell that the points of one noise share, times a real geometric sequence.
-            inverse = (2 * noise).exp()
+        self._keeps = [-odds.exp().log1p() for _, odds in points]
+        squares = [(node - centre) * (centre - node) / 2 for node in nodes]
+        weights = [power * log + (spacing / (2 * arb.pi()).sqrt()).log() for log in self._logs]
+        first, terms, before = rule.places.start * spacing - centre, [], None
+        for (noise, odds), keep in zip(points, self._keeps, strict=True):
+            # The density is a bell that the points of one noise share, times a geometric sequence.
             if noise is not before:
-                before, bell = noise, [(square * inverse).exp() for square in squares]
-            mean = odds - centre - 1 / (2 * inverse)
+                before, inverse = noise, (2 * noise).exp()
+                offset = centre + 1 / (2 * inverse)
+                bell = [(square * inverse + own).exp() for square, own in zip(squares, weights, strict=True)]
+            mean, kept = odds - offset, (power * keep).exp()
             slope = inverse * mean
-            start, ratio = (slope * (first - mean / 2)).exp(), (slope * spacing).exp()
-            columns.append(list(map(mul, bell, accumulate(repeat(ratio), mul, initial=start))))
-            self._scales.append(acb(noise, slope * rise).exp() * spacing / (2 * arb.pi()).sqrt())
-        self._densities = acb_mat(columns).transpose()
+            start = number(noise + slope * (first - mean / 2), slope * rise).exp() * kept
+            terms += map(mul, bell, accumulate(repeat((slope * spacing).exp()), mul, initial=start))
+            terms.append(kept)  # the factor of the rule's error
+        self._densities = (acb_mat if rule.level else arb_mat)(len(points), len(nodes) + 1, terms)
 
     def rows(self, step: arb, start: int, count: int) -> list[list[acb]]:
         """For each of ``count`` values of k from ``start`` on, M at every point."""
-        power, turn = acb(1 + arb(self._t), start * step), acb(0, step)
+        first, turn = acb(0, start * step), acb(0, step)
         kernel, keeps = (
-            _geometric([(power * log).exp() for log in logs], [(turn * log).exp() for log in logs], count)
+            _geometric([(first * log).exp() for log in logs], [(turn * log).exp() for log in logs], count)
             for logs in (self._logs, self._keeps)
         )
-        return [
-            [
-                (value * scale + self._error) * keep
-                for value, scale, keep in zip(row, self._scales, own, strict=True)
-            ]
-            for row, own in zip((acb_mat(kernel) * self._densities).tolist(), keeps, strict=True)
-        ]
+        lower, rest = self._errors
+        for k, row in enumerate(kernel, start):
+            row.append(lower * ((k * step - self._top) * self._below).exp() + rest)
+        sums = _dot_products(kernel, self._densities)
+        return [list(map(mul, row, own)) for row, own in zip(sums, keeps, strict=True)]

@@ -16,6 +16,7 @@ _LOG_WEIGHTS = math.log(_STEP / math.sqrt(2 * math.pi)) - _OUTPUTS**2 / 2
 _NOTHING = 1e-300  # a share whose logarithm is finite
 _GROUPS, _GROUPS_EACH = 48, 16  # along one axis that moves; and along each, if the steps fill a plane
 _MOST_GROUPS = 150
+_TRUSTED = 0.85  # the share of a sketched decay that is counted on
 
 
 def log_g(power: Floats, odds: Floats, variance: Floats, reach: float = math.inf) -> Floats:
@@ -42,6 +43,18 @@ def log_g(power: Floats, odds: Floats, variance: Floats, reach: float = math.inf
     )
 
 
+def turned(t: float, heights: Floats, odds: Floats, variance: Floats) -> NDArray[np.complex128]:
+    """M(t + is)/M(t) of some steps, in a row for each height s. The far outputs are left out."""
+    drawn, core = np.arange(2)[:, None, None], np.abs(_OUTPUTS) < _FAR[0]
+    odds, variance = odds[:, None], variance[:, None]
+    outputs = odds + (drawn - 0.5) * variance + np.sqrt(variance) * _OUTPUTS[core]
+    losses = np.logaddexp(0, outputs) - np.logaddexp(0, odds)
+    logs = t * losses + _LOG_WEIGHTS[core] + drawn * odds
+    weights = np.exp(logs - logs.max(axis=(0, 2), keepdims=True))
+    weights /= weights.sum(axis=(0, 2), keepdims=True)
+    return np.array([(weights * np.exp(1j * s * losses) if s else weights).sum(axis=(0, 2)) for s in heights])
+
+
 class Picture:
     """Steps of like noise and rate get one of the ``labels``. Groups are narrowest where steps leak most."""
 
@@ -66,3 +79,8 @@ class Picture:
         power = (1 + t)[:, None]
         logs = log_g(power, self.odds, self.variance, reach) - power * np.logaddexp(0, self.odds)
         return np.asarray(logs @ self.counts)
+
+    def decay(self, t: float, heights: Floats) -> Floats:
+        """About log M(t) - log |M(t + is)| of all the steps, at least, from each of the heights s on."""
+        decays = -np.log(abs(turned(t, heights, self.odds, self.variance)) + _NOTHING) @ self.counts
+        return np.asarray(_TRUSTED * np.minimum.accumulate(decays[::-1])[::-1].clip(0))

@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import repeat
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -37,10 +39,11 @@ class Fixed:
     @classmethod
     def of(cls, values: Sequence[arb], bits: int) -> "Fixed":
         """Numbers in these balls."""
-        scaled = (np.array(values, object) * arb(1 << bits)).tolist()
+        scaled = list(map(mul, values, repeat(arb(1 << bits))))
         # The radius of a sum is at least that of each term, and has few enough bits for a float.
         radius = math.ceil(float(sum(scaled, arb(0)).rad())) + 1
-        return cls(np.array([int(own.mid().floor().unique_fmpz()) for own in scaled], object), radius, bits)
+        floors = map(arb.unique_fmpz, map(arb.floor, map(arb.mid, scaled)))
+        return cls(np.fromiter(map(int, floors), object, len(scaled)), radius, bits)
 
     def __getitem__(self, places: NDArray[np.intp] | slice) -> "Fixed":
         return Fixed(self.midpoints[places], self.radius, self.bits)
