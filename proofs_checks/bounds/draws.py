@@ -21,7 +21,7 @@ def grid(least: float, most: float) -> st.SearchStrategy[float]:
 
 def halfway(top: Shift) -> Strip:
     """The rule with this line's step and spans, halfway between that line and the real axis."""
-    return Strip(**vars(top) | {"height": top.height / 2}, bottom=replace(top, height=0.0), top=top)
+    return Strip(**vars(replace(top, height=top.height / 2)), bottom=replace(top, height=0.0), top=top)
 
 
 def sampled(holds: Callable[..., object], examples: int = 100, /, **draws: st.SearchStrategy[Any]) -> Sampled:
