@@ -86,7 +86,7 @@ def test_a_vanishing_delta_is_bounded_by_the_floor(plan, epsilon):
 
 def test_a_delta_out_of_reach_lies_above_that_of_one_step():
     step = Gaussian(10, "0.001")
-    result, single = symdp.delta(step.repeat(100), "0.1"), symdp.delta(step, "0.1")
+    result, single = symdp.delta(step.repeat(100), "0.2"), symdp.delta(step, "0.2")
     assert result.digits == 0
     assert single.lower / 2 < result.lower < result.upper < Fraction(1, 10**100)
 
