@@ -348,4 +348,8 @@ class _Tally:
                     )
                 dealt[run] += steps + (-steps % run.batches if end < rows else 0)
             totals = list(dealt.items())
-        return [run.quickly(run.noise_multiplier, steps) for run, steps in totals]
+        # Without a length, a run is one step, or one epoch if it deals out the records.
+        return [
+            run if steps == 1 and not run.sampling.by_epoch else run.quickly(run.noise_multiplier, steps)
+            for run, steps in totals
+        ]

@@ -117,6 +117,13 @@ def test_a_scaled_schedule_is_that_of_the_scaled_noises():
     assert all(law != Schedule(*own, COUNTS) for own in others)
 
 
+def test_the_logarithms_of_a_scaled_axis():
+    noises, factor = [Fraction(k, 7) for k in range(1, 60)], Fraction(10, 3)
+    found = Axis.of(noises, False).times(factor).fixed(np.arange(59), 80)
+    for midpoint, noise in zip(found.midpoints, noises, strict=True):
+        assert abs(midpoint - ball(noise * factor).log() * 2**found.bits) < found.radius < 9
+
+
 def test_steps_without_sampling_are_one_gaussian():
     noises = steps("both")[0]
     law, variance = (

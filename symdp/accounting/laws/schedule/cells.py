@@ -46,6 +46,7 @@ class Axis:
         self.floats = np.array([top / bottom for top, bottom in values])[labels]
         self.logs = np.log(self.floats) - (np.log1p(-self.floats) if odds else 0)
         self._fixed = Fixed(np.empty(0, object), 0, 0)
+        self._origin: tuple[Axis, Fraction] | None = None  # of a multiple, which shifts its logarithms
 
     @classmethod
     def of(cls, values: Sequence[Fraction], odds: bool) -> "Axis":
@@ -57,7 +58,9 @@ class Axis:
     def times(self, factor: Fraction) -> "Axis":
         """For an axis that is not of odds, every value times a positive factor."""
         above, below = factor.as_integer_ratio()
-        return Axis([(above * top, below * bottom) for top, bottom in self._ratios], self.labels, odds=False)
+        axis = Axis([(above * top, below * bottom) for top, bottom in self._ratios], self.labels, odds=False)
+        axis._origin = self, factor
+        return axis
 
     def equals(self, other: "Axis") -> bool:
         """Whether two axes of one kind are known to have the same values."""
@@ -69,6 +72,11 @@ class Axis:
 
     def fixed(self, places: Places, bits: int) -> Fixed:
         """The same in fixed point, with more than these bits."""
+        if self._origin:
+            logs = self._origin[0].fixed(places, bits)
+            with precision(logs.bits + _SPARE_BITS):
+                shift = Fixed.of(_logs([self._origin[1].as_integer_ratio()]), logs.bits)
+            return Fixed(logs.midpoints + shift.midpoints, logs.radius + shift.radius, logs.bits)
         if self._fixed.bits <= bits:
             more = _LEAST_BITS if bits < _LEAST_BITS else bits + 4 * _SPARE_BITS
             with precision(more + _SPARE_BITS):
