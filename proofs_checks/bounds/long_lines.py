@@ -299,3 +299,38 @@ def far_nodes(bounds: list[sympy.Expr]) -> Check:
         Identity(radius, (a + d) * (b + h) - a * b),
         Identity(moved, abs(mass * exp(-x * (t + I * s)))),
     )
+
+
+@claim(
+    "accounting.bound.polynomials",
+    says="A term that is raised moves by at most its bound. Each further term lowers the bound on the rest "
+    "of a series by Cauchy's estimate. Newton's series sums a polynomial times a power of q.",
+    formula=r"|w e^{r} - w| \le |w| (e^{R} - 1) \text{ for } 0 \le r \le R, \quad "
+    r"Q = \frac1{q - 1} \sum_j \Big(\frac{q}{1 - q}\Big)^j \Delta^j P \implies q\, Q(k + 1) - Q(k) = P(k)",
+    source="ours",
+    assumes=[TRIANGLE, CAUCHY],
+    subject=Lazy(
+        lambda: [
+            traced(far.rise_error, mass, a + d),
+            traced(far.cauchy_tail, mass, 1 / (1 + y), length),
+            traced(vertical.nodes_at, mass, {"t": t}, x),
+        ]
+    ),
+    mutations={
+        "a rise to first order": Altered(lambda bounds: [mass * (a + d), *bounds[1:]]),
+        "the first term alone": Altered(lambda bounds: [bounds[0], bounds[1] * y / (1 + y), bounds[2]]),
+    },
+)
+def polynomials(bounds: list[sympy.Expr]) -> Check:
+    rise, tail, moved = bounds
+    # The series is linear, so the powers of x stand for all polynomials up to their degree.
+    differences = [a * x**3 + b * x**2 + d * x + h]
+    while differences[-1]:
+        differences.append(sympy.expand(differences[-1].subs(x, x + 1) - differences[-1]))
+    series = sum((u / (1 - u)) ** j * own for j, own in enumerate(differences)) / (u - 1)
+    return AllOf(
+        Inequality(mass * (exp(a) - 1), rise),
+        Identity(tail - tail.subs(length, length + 1), mass * (1 / (1 + y)) ** length),
+        Identity(u * series.subs(x, x + 1) - series, differences[0], over={u: (0, 1)}),
+        Identity(moved, abs(mass * exp(-x * (t + I * s)))),
+    )

@@ -13,7 +13,7 @@ from proofs_checks.bounds.tracing import Fake, paths, traced
 from proofs_checks.theorems import BERNSTEIN, CALCULUS, CAUCHY, GAUSS_LEGENDRE, TRIANGLE
 from symdp.accounting.laws import boxes, panels, ratio_split
 from symdp.accounting.laws.tilted import ExpSum
-from symdp.claims import AllOf, Altered, Check, Identity, Inequality, Lazy, claim
+from symdp.claims import AllOf, Altered, BoxInequality, Check, Identity, Inequality, Lazy, claim
 
 a, b, d, e, h, n, peak, s, u, v, w, y = sympy.symbols("a b d e h n B s u v w Y", positive=True)
 k, m, x = sympy.symbols("k m x", real=True)
@@ -108,6 +108,29 @@ def box_sector(found: Parts) -> Check:
 _TILTS = {"right": d, "between": -1 / (1 + d), "left": -1 - d}
 
 
+@claim(
+    "accounting.bound.box-sine",
+    says="Up to the top of a box, the sine of a term's angle over the height is at least its bound.",
+    formula=r"\frac{\sin my}{y} \ge m \operatorname{sinc}(mY) \text{ for } y \le Y < \pi/m, \quad "
+    r"\frac{\sin my}{y} \ge -\frac m4",
+    source="ours",
+    assumes=[CALCULUS],
+    subject=Lazy(lambda: [path.result for path in paths(boxes.least_sine, a, y)]),
+    mutations={
+        "no fall": Altered(lambda bounds: [a, bounds[1]]),
+        "a fifth": Altered(lambda bounds: [bounds[0], -a / 5]),
+    },
+)
+def box_sine(bounds: list[sympy.Expr]) -> Check:
+    # The sine over its angle falls up to pi, since the numerator of its derivative falls from 0.
+    return AllOf(
+        Identity(bounds[0].rewrite(sin), sin(a * y) / y),
+        Inequality((u * cos(u) - sin(u)).diff(u), 0, over={u: (0, pi)}),
+        BoxInequality(bounds[1] / a * u, sin(u), over={u: [3, 6]}),
+        Inequality(bounds[1] / a * (6 + u), -1),
+    )
+
+
 def _box() -> Parts:
     """The bounds for each range of t, from what ``sector`` gives. The means of U's window run from a to
     a + b, and those of V's from -w - h to -w."""
@@ -156,6 +179,7 @@ def box(found: Parts) -> Check:
 def _panel() -> Parts:
     integrand = {
         "bounds": lambda own: (u, k),
+        "damped": lambda own: False,
         "density": {"crude_mass": lambda start, end, step: v * step},
     }
     rule = Fake(panels.PathRule, _boxes=integrand, _height=h)

@@ -16,9 +16,21 @@ import mpmath as mp
 from flint import acb, arb
 
 import symdp
-from proofs_checks.bounds.added import HALF, ONE, Example, Result, _each_holds, _pure_delta, _real, _results
+from proofs_checks.bounds.added import (
+    HALF,
+    ONE,
+    SAMPLED,
+    Example,
+    Result,
+    _each_holds,
+    _pure_delta,
+    _real,
+    _results,
+    _sampled_delta,
+)
 from proofs_checks.bounds.bins_truth import moment_of_two
-from symdp.accounting.engine.methods import bent, comb, taper, two_sided, vertical
+from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods import bent, comb, far, polynomials, sandwich, taper, two_sided, vertical
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.laws import (
     discrete_normal,
@@ -31,6 +43,7 @@ from symdp.accounting.laws import (
 )
 from symdp.accounting.laws.allocation import batch, ray, series
 from symdp.accounting.laws.allocation.moments import Ratio
+from symdp.accounting.laws.base import Outputs
 from symdp.accounting.laws.ratio import ShiftedNormals
 from symdp.accounting.laws.ratio_sketch import Shift
 from symdp.accounting.laws.schedule import product, rule
@@ -38,7 +51,7 @@ from symdp.accounting.laws.schedule.law import Schedule
 from symdp.accounting.sides import composition_of
 from symdp.claims import Check, Lazy, claim
 from symdp.numeric.expsums import Blocks
-from symdp.numeric.ledger import Entry, Term
+from symdp.numeric.ledger import Entry, Term, widened
 
 PLANS: list[tuple[Term, Callable[[], Example]]] = []
 """Each term, with a function that gives a computation in which it dominates and the truth."""
@@ -88,6 +101,38 @@ def with_far_nodes(log_error: float) -> Example:
     line = Line(-3.0, 0.5, 4.0, 20.0, 3000, 40.0, 150, log_cutoff=log_error, head=4)
     loss = composition_of(symdp.ApproxDP("0.25").repeat(20))
     return lambda: line.curve(loss, False)(Fraction(5, 4)), _pure_delta(mp.mpf(0.25), 20, 1.25)
+
+
+@adds("raised", {far.RAISED: ()})
+def when_raised() -> Example:
+    """A term that grows along the line is held by one that does not."""
+
+    def term() -> acb:
+        _, (loss,), errors = far.raised(Outputs([acb(1)], [acb(1, -0.125)], []), arb(2))
+        return widened((acb(0, 2) * loss).exp(), *errors)
+
+    return term, mp.expj(2 * mp.mpc(1, -0.125))
+
+
+@adds("polynomials", {polynomials.POLYNOMIALS: (True,), polynomials.SERIES: (False,)})
+def as_polynomials(whole: bool) -> Example:
+    """A line holds delta, and a series its sum of exponentials, although their polynomials are short."""
+    if not whole:
+        return lambda: polynomials.exponentials([acb(1)], [acb(0, 1)], 3)(acb(1)), mp.expj(1)
+    octaves = tuple(polynomials.Octave(2**k, 4, 1 if k == 4 else 30, 20.0) for k in range(4, 9))
+    recipe = polynomials.Polynomials(Line(-4.0, 0.5, 4.0, 12.0, 2**9, 25.0, 120), octaves)
+    loss = Composition([(SAMPLED, 1)])
+    return lambda: recipe.curve(loss, False)(Fraction(1, 8)), _sampled_delta(0.125, False)
+
+
+@adds("sandwich", {sandwich.SANDWICH: ()})
+def in_a_sandwich() -> Example:
+    """A sandwiched line with few nodes holds delta at an atom."""
+    recipe, loss = (
+        sandwich.Sandwich(Line(-4.0, 0.5, 4.0, 12.0, 30, 25.0, 120)),
+        composition_of(symdp.ApproxDP(1)),
+    )
+    return lambda: recipe.curve(loss, False)(ONE), 0
 
 
 @adds("taper", {taper.CROWD: ((-3.0, 3.0), 2), taper.STRAYS: ((4.0, 4.0), 8)})

@@ -33,7 +33,7 @@ _BENT_NODE = 40e-6  # the kernel and the exponentials at one node, over all the 
 _BENT_TERM = 12e-6  # and more for each term of M
 _MIXTURE_BOUNDS = 0.005  # the error bounds of one mixture, whatever its nodes
 _ENVELOPE = 0.01  # the proof of one envelope, or of one split
-_LINE_VALUE = 0.6e-4  # the errors and poles of a line at one threshold
+_LINE_VALUE, _VALUE_NODE = 0.8e-4, 0.12e-6  # the errors and poles of a line at one threshold, and each node
 _SHIFTED_VALUE = 0.5e-4  # handing one threshold to another curve, and keeping its errors
 _DIP_TABLES = 0.005  # of one law in a comb
 _SCANNED_TOOTH = 3e-8  # one law's dip at one tooth, in numpy
@@ -49,10 +49,17 @@ _FAR_SLAB = 0.7e-3  # NumPy's overhead on one slab, for each law
 _FAR_NODE = 70e-9  # a node's smooth factor, and its share of all the evaluations
 _FAR_PRODUCT = 6e-9  # a product of two discs
 _FAR_OUTPUT = 80e-6  # one output of a law, and the tables of its powers
-_FAR_ENTRY, _FAR_TERM = 20e-9, 0.08e-9  # its entry in a factor of a product of matrices, and its term in that
+_FAR_ENTRY, _FAR_TERM = 30e-9, 0.25e-9  # its entry in a factor of a product of matrices, and its term in that
 _FAR_TABLE, _FAR_ENTRY_BYTES = 256, 250  # the entries of those tables, and what forming one takes
+FAR_CYCLE = 2  # times the price of as many other nodes: those of a cycle are all long, and none is skipped
 _FAR_BLOCK = 3e-6  # placing a block, and its phase at each evaluation
 _FAR_VALUE, _FAR_VALUE_NODE = 1e-3, 2e-9  # one evaluation
+
+# Seconds for one polynomial of a line.
+_POLYNOMIAL, _POLYNOMIAL_TERM = 0.3e-3, 15e-6  # and for each term: its smooth factor, its bounds and its ends
+POLYNOMIAL_VALUE = 0.1e-3  # their sum at one threshold
+POLYNOMIALS_EACH = 0.1e-3  # for each output of its laws, no line of polynomials is quicker
+_POLYNOMIAL_OUTPUT, _POLYNOMIAL_PAIR = 12e-6, 0.08e-6  # an output that is alive; two terms in a product
 
 # At the usual precision a fifth of a product is arithmetic, which grows like this power of the bits.
 _USUAL_BITS, _ARITHMETIC, _BITS_POWER = 200, 0.2, 1.45
@@ -172,6 +179,13 @@ def far_nodes(nodes: float, slabs: float, length: int, laws: list[tuple[float, i
     return seconds
 
 
+def polynomial(terms: float, outputs: int, counts: list[int]) -> float:
+    """One polynomial of a line, from the laws with these counts."""
+    products = sum(1 + 1.5 * math.log2(count) for count in counts)
+    each = _POLYNOMIAL_TERM + outputs * _MATRIX_TERM + products * terms * _POLYNOMIAL_PAIR
+    return _POLYNOMIAL + outputs * _POLYNOMIAL_OUTPUT + terms * each
+
+
 def cycle(count: int, nodes: float) -> float:
     """A long lattice at these nodes, from a cycle of that count."""
     return _CYCLE + count * _CYCLE_NODE + nodes * _ROW_ENTRY / 4
@@ -180,8 +194,8 @@ def cycle(count: int, nodes: float) -> float:
 def line_value(nodes: float, head: int = 0) -> float:
     """One evaluation of a line with this many nodes, of which those past a ``head`` are far ones."""
     if head:
-        return _FAR_VALUE + nodes * _FAR_VALUE_NODE
-    return _LINE_VALUE + nodes * _LARGE_MATRIX_TERM
+        return _FAR_VALUE + nodes * _FAR_VALUE_NODE + line_value(head)
+    return _LINE_VALUE + nodes * _VALUE_NODE
 
 
 def bent_value(nodes: float) -> float:

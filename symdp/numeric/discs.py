@@ -102,6 +102,13 @@ class Discs:
         floors = np.array([int((part.mid() * scale).floor().fmpz()) for part in parts], np.int64)
         return cls(floors[::2].reshape(shape), floors[1::2].reshape(shape), LONG, radius)
 
+    @classmethod
+    def joined(cls, rows: Sequence["Discs"]) -> Self:
+        """Rows with the same bits, end to end. They forget their sizes."""
+        parts = [np.broadcast_arrays(own.real, own.imag, own.radius) for own in rows]
+        real, imag, radius = map(np.concatenate, zip(*parts, strict=True))
+        return cls(real, imag, rows[0].bits, radius)
+
     def __getitem__(self, places: Any) -> "Discs":
         real, imag, radius, size = (
             own if isinstance(own, int) else own[places]

@@ -26,6 +26,7 @@ _METHODS = {
     **{name: name for name in ("exp", "log", "expm1", "log1p", "erf", "erfc", "erfi", "gamma")},
     **{name: name for name in ("sin", "cos", "tan", "cot", "sec", "csc", "sinc")},
     **{name: name for name in ("sinh", "cosh", "tanh", "coth", "sech", "csch")},
+    "Si": "si",
 }
 # The two libraries may take different sides on these functions' cuts, so a point on a cut gets NaN.
 _OFF_CUT: dict[str, Callable[[acb], bool]] = {

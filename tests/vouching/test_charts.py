@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from flint import arb
 
-from symdp import ApproxDP, Gaussian, compose, delta
+from symdp import ApproxDP, Enclosure, Gaussian, GaussianMixture, compose, delta
 from symdp.accounting.engine.chart import Chart
 from symdp.accounting.engine.solve import Direction
 from symdp.accounting.laws.dots import chance_above, connected
@@ -126,3 +126,28 @@ def test_the_chart_of_two_drawn_pairs_counts_both(twice):
 
 def test_only_an_exact_zero_is_a_chance_of_zero():
     assert chance_above(arb(0)) == 0 < chance_above(arb(10) ** -400) and chance_above(arb.nan()) == 1
+
+
+def test_the_head_of_one_direction_serves_the_other():
+    plan = GaussianMixture.for_group("0.4", "0.005", 2).repeat(5)
+    remove = Chart(laws := composition_of(plan).laws, False, -40)
+    add = Chart(laws, True, -40, remove)
+    for x in (Fraction(0), Fraction(1, 50), Fraction(1, 25)):
+        (low, high), known = ends(add.look(x)), delta(plan, x, digits=12, direction="add")
+        assert low <= known.upper and known.lower <= high < low * (1 + 1e-5)
+    assert add._side.prover.proof is None and remove._side.prover.proof
+    for steps, own in ((laws, False), (LEAKY, True)):
+        with pytest.raises(ValueError, match="lend"):
+            Chart(steps, own, -40, remove)
+
+
+def test_a_heavy_tail_keeps_its_tolerance_although_its_goal_is_eased():
+    plan = Gaussian("0.2", "0.01").repeat(5)
+    chart = Chart(composition_of(plan).laws, False, -40)
+    (middle, far), eases = chart.ends, chart._eased(chart._bands[1]).eases
+    assert eases[0][0] == middle and eases[0][1] > 10 and eases[-1][1] == 0
+    for k in range(1, 20):
+        value = chart.look(middle + (far - middle) * k / 20)
+        assert value.rad() < max(1e-5 * value, chart.blur)
+    low, high = ends(chart.look(x := (middle + far) / 2))
+    assert delta(plan, x, digits=8, direction="remove").overlaps(Enclosure.between(low, high, 8))

@@ -166,3 +166,21 @@ def test_stairs_give_an_envelope_only_if_they_span_the_whole_line(start, end, mo
     envelopes = ratio.ShiftedNormals(((Fraction(1), Fraction(7)),))._stair_envelopes(0.0)
     assert bool(envelopes) == (start == -end)
     assert all(own(0.1) > math.exp(-49 * 0.01 / 2) for own in envelopes)
+
+
+def test_a_box_is_called_damped_only_if_no_loss_in_it_is_below_the_axis():
+    rng, integrand, only_so = random.Random(3), Boxes(balls(UPPER, LOWER), 0.5), 0
+    for _ in range(400):
+        start, low = rng.uniform(-5, 4), rng.choice([0, rng.uniform(-0.1, 1)])
+        box = Box(start, start + rng.uniform(0.1, 3), low, low + rng.uniform(0.1, 2), ((0, 0), (2, 2)))
+        if integrand.damped(box):
+            x = np.linspace(box.start, box.end, 9)[:, None] + 1j * np.linspace(box.low, box.high, 9)
+            upper, lower = (normals(parts, x) / normals([(1, 0)], x) for parts in (UPPER, LOWER))
+            assert upper.imag.min() > -1e-12 and lower.imag.max() < 1e-12
+            only_so += not integrand.bounds(box)[1] >= 0
+    assert only_so > 30
+
+
+def test_a_segment_that_ends_on_the_axis_does_not_pass_below_it():
+    assert panels.Panel(0.1, 0.1 + 0.3j).corners()[2] == 0 > panels.Panel(0.1, 0.1 + 0.3j, 1.5).corners()[2]
+    assert panels.Panel(0.1 + 0.3j, 0.7 - 0.25j).corners()[2] == -0.25

@@ -13,9 +13,12 @@ from functools import lru_cache
 from flint import arb
 
 from symdp.accounting.engine import many
+from symdp.accounting.engine.bracket import Proof
 from symdp.accounting.engine.composition import Composition
+from symdp.accounting.engine.methods.sandwich import Sandwich
 from symdp.accounting.engine.methods.smoothing import Smoothing
-from symdp.accounting.engine.search import planner, taper, tilts
+from symdp.accounting.engine.methods.sums import Sum
+from symdp.accounting.engine.search import planner, polynomials, taper, tilts
 from symdp.accounting.engine.solve import Direction, Solver
 from symdp.accounting.laws.base import ClosedForm, Law, as_ball
 from symdp.accounting.laws.dots import Dots
@@ -33,7 +36,11 @@ BITS = 256
 _TOLERANCE = 1e-6
 _NATS = 14  # of each curve, below the least delta that must be within the tolerance
 _HEAD_NATS = 14  # by which delta falls over the head: a deeper one costs much more than the tail saves
+_POINTS = 200  # about this many are read off each curve
 _BLUR_NATS = 4  # below the depth: an error of 2% of the least delta of interest will do anywhere
+_EASE_STEP = (
+    7  # nats between the levels at which a tail's goal is set: delta may fall by half of them at once
+)
 _ROOM = Fraction(103, 100)  # of the tail, past the guess of where the depth is reached
 _LONE_DIGITS = 5  # of a point that neither curve serves; a curve usually gives two more than are asked
 _CROSSING, _BISECTIONS = Fraction(1, 10**4), 60  # the relative width of an epsilon, and the steps to it
@@ -43,8 +50,11 @@ _RUNGS = 2, 8, 64, 512
 # Below the last rung, delta may be taken as level within this share. That moves so little mass by so short a
 # way, 1/512 of the head, that epsilon grows by about the tolerance.
 _LEVEL = 1e-3
+_TRIED_SHARES = 0, Fraction(1, 2), 1  # of a band, where a curve that is lent must meet its goal
+_LENT_NATS = 3  # but for these, which the tolerance has to spare at the band's level
 _PATIENCE = 0.5  # modelled seconds for a curve that gives a lone point more than three digits
 _TAPER_SECONDS = 1.0  # a rung's taper that is dearer is compared with the other methods
+_UNCUT_SECONDS = 1.5  # polynomials at this price are quicker than the curves of the parts together
 _SLIVER = Fraction(101, 100)  # a tail that ends within this ratio of its start need not be searched
 
 
@@ -52,10 +62,17 @@ _Curve = Callable[[Fraction], arb]
 
 
 class Chart:
-    """delta(epsilon) of these steps. An error far below exp(``depth``) is good enough."""
+    """delta(epsilon) of these steps. An error far below exp(``depth``) is good enough.
 
-    def __init__(self, steps: Sequence[tuple[Law, int]], add: bool, depth: float) -> None:
-        self._steps, self._add, self._depth = steps, add, depth
+    The chart of the ``other`` direction lends its head, if that is a line which serves this one too.
+    """
+
+    def __init__(
+        self, steps: Sequence[tuple[Law, int]], add: bool, depth: float, other: "Chart | None" = None
+    ) -> None:
+        if other and (other._steps != steps or other._add == add):
+            raise ValueError("only the other direction of the same steps has a curve to lend")
+        self._steps, self._add, self._depth, self._other = steps, add, depth, other
         self._side = Direction(Composition(steps), add, _LONE_DIGITS)
         self._dots = steps[0][0] if len(steps) == 1 and steps[0][1] == 1 else None
         self._curves: list[list[tuple[Fraction, _Curve]]] = []
@@ -72,9 +89,17 @@ class Chart:
         depth = min(self._depth, head - _NATS)
         far = Fraction(min(_ROOM * side.guess(depth)[1], side.prover.top()[1]))
         middle, goal = min(side.guess(head)[0], far), depth - _BLUR_NATS
-        # At hundreds of points, nodes in whole numbers cost more to sum than they save.
-        first = Need(self._add, zero, middle, head, head - _NATS, in_balls=True)
+        first = Need(self._add, zero, middle, head, head - _NATS, points=_POINTS)
         return first, replace(first, low=middle, high=far, level=goal + _NATS, goal=goal)
+
+    def _eased(self, band: Need) -> Need:
+        """The need of a tail, with the greater errors that will do where delta is above its level."""
+        eases, level = [], self._bands[0].level
+        while level > band.level - _EASE_STEP:
+            x = min(max(self._side.guess(level)[0], band.low), band.high) if eases else band.low
+            level -= _EASE_STEP
+            eases.append((x, max(level + _EASE_STEP / 2 - band.level, 0)))
+        return replace(band, eases=(*eases, (eases[-1][0], 0.0))) if eases else band
 
     @cached_property
     def ends(self) -> tuple[Fraction, Fraction]:
@@ -83,13 +108,21 @@ class Chart:
             return (max(Fraction(self._side.prover.top()[1]), Fraction(0)),) * 2
         return self._bands[0].high, self._bands[1].high
 
+    def _deepened(self, head: Need) -> Need:
+        """The need of a head. An exact sum gets the tail's goal, at little cost, and then serves both."""
+        own = planner.propose(self._side.composition, head, self._side.search.limit)
+        return replace(head, goal=self._bands[1].goal) if own and isinstance(own.recipe, Sum) else head
+
     def _cuts(self, band: Need) -> list[Fraction]:
         """Where a band is cut, from the top down. A smoothing would miss the steep parts of a heavy tail."""
         side, composition = self._side, self._side.composition
         if self._add or composition.discrete:
             return []
         whole = planner.propose(composition, band, side.search.limit)
-        if not (whole and isinstance(whole.recipe, Smoothing)):
+        if not (whole and isinstance(whole.recipe, Sandwich | Smoothing)):
+            return []
+        if (own := polynomials.propose(composition, band, _UNCUT_SECONDS)) and own.seconds < _UNCUT_SECONDS:
+            side.search.adopt(own, band)
             return []
         if band.low:
             return [(band.low + band.high) / 2]
@@ -105,10 +138,25 @@ class Chart:
         with recording():
             return 1 - math.prod(((1 - law.curve(arb(0), False)) ** n for law, n in laws), start=arb(1))
 
+    def _borrowed(self, band: Need) -> Proof | None:
+        if band.low or not self._other or self._other.ends[0] < band.high:
+            return None
+        lent = self._other._band_curves(0)[-1][1]
+        turned = lent.turned() if isinstance(lent, Proof) else None
+        points = (band.high * share for share in _TRIED_SHARES)
+        return (
+            turned
+            if turned and all(rough_log(turned(x).rad()) < band.goal + _LENT_NATS for x in points)
+            else None
+        )
+
     def _built(self, band: Need) -> list[tuple[Fraction, _Curve]]:
         """The curves of a band from the top down, each with where it starts."""
+        if borrowed := self._borrowed(band):
+            return [(band.low, borrowed)]
+        band = self._eased(band) if band.low else self._deepened(band)
         side, cuts, curves = self._side, self._cuts(band), list[tuple[Fraction, _Curve]]()
-        need = band
+        need = replace(band, eases=()) if cuts else band
         for low in (*cuts, band.low):
             need = replace(need, low=low)
             own = taper.propose(side.composition, need, _TAPER_SECONDS) if cuts else None
@@ -127,10 +175,13 @@ class Chart:
             need = replace(need, high=low, level=level, goal=level - _NATS)
         return curves
 
-    def _by_curve(self, number: int, epsilon: Fraction) -> arb:
+    def _band_curves(self, number: int) -> list[tuple[Fraction, _Curve]]:
         while len(self._curves) <= number:
             self._curves.append(self._built(self._bands[len(self._curves)]))
-        curves = self._curves[number]
+        return self._curves[number]
+
+    def _by_curve(self, number: int, epsilon: Fraction) -> arb:
+        curves = self._band_curves(number)
         value = next((curve for low, curve in curves if low <= epsilon), curves[-1][1])(epsilon)
         return value + self._escape if value.is_finite() else arb(0).union(arb(1))
 
@@ -206,4 +257,4 @@ def charts(composition: Composition, depth: float) -> tuple[Chart, Chart]:
 @lru_cache(maxsize=16)
 def _charts(steps: tuple[tuple[Law, int], ...], symmetric: bool, depth: float) -> tuple[Chart, Chart]:
     remove = Chart(steps, False, depth)
-    return remove, remove if symmetric else Chart(steps, True, depth)
+    return remove, remove if symmetric else Chart(steps, True, depth, remove)

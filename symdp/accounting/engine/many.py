@@ -63,15 +63,15 @@ def _one_direction(side: Direction, enough: dict[Fraction, Extended]) -> Iterato
         )
 
     @cache
-    def priced(low: Fraction, high: Fraction) -> float:
+    def priced(low: Fraction, high: Fraction, points: int) -> float:
         least, nats = min(level(high), 0), ROUGH_NATS if enough[low] else side.nats
         proposal = planner.propose(
-            side.composition, Need(side.add, low, high, least, least - nats, in_balls=True)
+            side.composition, Need(side.add, low, high, least, least - nats, points=points)
         )
         return proposal.seconds if proposal else math.inf
 
     def price(group: list[Fraction]) -> float:
-        return priced(group[0], group[-1])
+        return priced(group[0], group[-1], len(group))
 
     groups = [inside] if inside else []
     while groups:
@@ -100,9 +100,7 @@ def _together(
     """Yield the points that one curve settles, and return the others."""
     nats = ROUGH_NATS if enough[group[0]] else side.nats
     for _ in range(_TRIES):
-        final = side.search.meet(
-            Need(side.add, group[0], group[-1], level, level - nats, in_balls=len(group) > _MANY)
-        )
+        final = side.search.meet(Need(side.add, group[0], group[-1], level, level - nats, points=len(group)))
         bounds = {x: _by_latest_curve(side, x) for x in group}
         middle = group[len(group) // 2]
         if final and not side.search.settled(side.delta(middle, enough[middle]), enough[middle]):
@@ -161,9 +159,9 @@ def _roomy_lines(solver: Solver, target: Fraction, seconds: float) -> Iterator[L
             break
         level = log_of(spare)
         goal = level - (_SECOND_NATS if number else side.nats) - _BAND_NATS
-        need = Need(side.add, *side.guess(level), level, goal)
+        need = Need(side.add, *side.guess(level), level, goal, in_balls=True)
         best = None if sums.propose(side.composition, need) else vertical.propose(side.composition, need)
-        if best is None or best.recipe.head or best.seconds > seconds:
+        if best is None or best.seconds > seconds:
             break
         line = best.recipe
         yield replace(

@@ -72,6 +72,12 @@ def low_modulus(side: ExpSum, start: float, end: float, place: int, reach: arb) 
     return 1 - greatest_average(side, start, end, place, [turn * turn / 2 for turn in turns])
 
 
+def least_sine(slope: arb, high: float) -> arb:
+    """At most sin(slope y)/y, for slope >= 0 and 0 < y <= high."""
+    angle = slope * high
+    return slope * angle.sinc() if angle < arb.pi() else -slope / 4
+
+
 class Boxes:
     """The integrand for Re z = t."""
 
@@ -101,6 +107,16 @@ class Boxes:
         growth += self.powers[0].min(zero) * upper.log() + self.powers[1].min(zero) * lower.log()
         least = (low * (ups[0] - downs[1])).min(low * (ups[1] - downs[0]))
         return growth.exp(), least - first_turn - second_turn
+
+    def damped(self, box: Box) -> bool:
+        """Whether Im L >= 0 is proved for a box whose bounds are finite, by the signs of Im U and Im V.
+
+        The terms that turn the wrong way are the steepest. So they weigh most at the box's outer end.
+        """
+        return box.low >= 0 and all(
+            side.average(x, [least_sine(abs(slope), box.high) for slope in side.slopes]) >= 0
+            for side, x in zip(self.sums, (box.end, box.start), strict=True)
+        )
 
     def logs(self, points: Sequence[acb], box: Box) -> list[list[acb]]:
         """log U and log V at points of a box whose bounds are finite."""

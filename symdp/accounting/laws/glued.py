@@ -19,11 +19,11 @@ from symdp.accounting.laws.base import ClosedForm, Outputs
 from symdp.accounting.laws.halves import Half
 from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.ray_sketch import RaySketch
-from symdp.accounting.laws.spectrum import SHORT_LINE, spectrum
+from symdp.accounting.laws.spectrum import SHORT_LINE, transform
 from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log
 from symdp.numeric.expsums import Blocks
-from symdp.numeric.ledger import Entry, widened
+from symdp.numeric.ledger import widened
 from symdp.numeric.turns import cached_property
 
 OMEGAS = (0.22, 0.16, 0.11, 0.07, 0.04, 0.015)
@@ -66,21 +66,17 @@ class _Rule:
         spans = self.sketch.spans(_MIDDLE_RAY, self.sketch.log_size() - self.nats - rays.SPAN_NATS)
         return sum(end - start for start, end in spans) / self.step if self.step > 0 and spans else math.inf
 
-    def nodes(self) -> tuple[list[acb], list[acb], list[Entry]]:
-        """The losses v, their weights, and the errors."""
+    def nodes(self) -> Outputs:
         step, angle = self.step, _MIDDLE_RAY * arb(self.sketch.omega)
         indices, weights, errors = rays.RayRule(self.sketch).nodes(_MIDDLE_RAY, step, self.nats)
-        return [acb(j * arb(step), angle).exp() for j in indices], weights, errors
+        return Outputs(weights, [acb(j * arb(step), angle).exp() for j in indices], errors)
 
     def line(self, step: arb, count: int) -> list[acb]:
         """F(tilt + i k step) for k = 0, ..., count - 1."""
-        losses, weights, errors = self.nodes()
-        error = widened(acb(0), *errors)
+        outputs = self.nodes()
         if count == 1:
-            return [sum(weights, error)]
-        return [
-            value + error for value in spectrum(weights, losses, [arb(0)], step, Blocks.of(count), self.nats)
-        ]
+            return [widened(sum(outputs.weights, acb(0)), *outputs.errors)]
+        return transform(outputs, [arb(0)], step, Blocks.of(count), self.nats)
 
     @property
     def alive(self) -> float:
@@ -92,7 +88,7 @@ class _Rule:
         """Bound |F(tilt + is)| for every s >= height: each node's factor exp(isv) only shrinks with s."""
         if not self.size <= 10 * _MOST_NODES_FOR_A_BOUND:
             return arb.nan()
-        losses, weights, errors = self.nodes()
+        weights, losses, errors = self.nodes()
         terms = (abs(weight) * (-height * v.imag).exp() for v, weight in zip(losses, weights, strict=True))
         return widened(sum(terms, arb(0)), *errors)
 
@@ -211,7 +207,7 @@ class Glued(ClosedForm):
         return [atom + first + second.conjugate() for first, second in zip(*rows, strict=True)]
 
     def outputs(self, t: float, height: arb, nats: float) -> Outputs:
-        (up, first, errors), (down, second, more) = (_quickest(*own, nats).nodes() for own in self.tilted(t))
+        (first, up, errors), (second, down, more) = (_quickest(*own, nats).nodes() for own in self.tilted(t))
         weights = [acb(self.atom()), *first, *map(acb.conjugate, second)]
         return Outputs(weights, [acb(0), *up, *(-loss.conjugate() for loss in down)], [*errors, *more])
 

@@ -29,7 +29,7 @@ from symdp.accounting.laws.base import (
 )
 from symdp.accounting.laws.laplace_series import integrals
 from symdp.accounting.laws.lattice import dip
-from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, spectrum
+from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, transform
 from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log, trapezoid_error
 from symdp.numeric.expsums import Blocks, exponential_sums
@@ -269,9 +269,8 @@ class LaplaceLoss(ClosedForm, Skipping):
 
     def trapezoid(self, t: float, step: arb, count: int | Blocks, arc: Arc, nats: float = DEEP) -> list[acb]:
         """``mgf_blocks`` from the two atoms and the nodes of the arc."""
-        weights, losses, errors = self._on_arc(t, arc)
-        error, ends = widened(acb(0), *errors), [loss.real for loss in losses[:2]]
-        return [value + error for value in spectrum(weights, losses, ends, step, Blocks.of(count), nats)]
+        outputs = self._on_arc(t, arc)
+        return transform(outputs, [loss.real for loss in outputs.losses[:2]], step, Blocks.of(count), nats)
 
     def _on_arc(self, t: float, arc: Arc) -> Outputs:
         least, rate, spacing = ball(-self.s).exp(), ball(self.rate), arb(arc.step)

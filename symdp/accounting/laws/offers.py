@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -22,7 +23,11 @@ class Need:
     ``level`` is the logarithm of the delta expected there. A curve is true at every epsilon, and narrow
     where it was needed. If there is an ``other_goal``, the other direction will be wanted to within that,
     and a method that can serve it too at little cost should. With ``in_balls``, no node may be summed in
-    whole numbers.
+    whole numbers. If many ``points`` will be read off the curve, its price includes them.
+
+    ``eases`` are pairs of an epsilon and the nats by which the goal is higher there. If there are any, the
+    goal itself holds only from the last of them on.
+    ``fall`` is the slope of -log delta, if a curve has shown it.
     """
 
     add: bool
@@ -32,6 +37,9 @@ class Need:
     goal: float
     other_goal: float | None = None
     in_balls: bool = False
+    points: int = 0
+    fall: float = 0.0
+    eases: tuple[tuple[Fraction, float], ...] = ()
 
     @property
     def thresholds(self) -> tuple[Fraction, Fraction]:
@@ -39,13 +47,14 @@ class Need:
         return (-self.high, -self.low) if self.add else (self.low, self.high)
 
     def log_weight(self, t: Floats) -> Floats:
-        """The logarithm of what multiplies M(t) in the integrand, at the worse end of the range."""
-        (low, high), power = self._floats, t + self.add
-        return np.maximum(-low * power, -high * power)
+        """The logarithm of what multiplies M(t) in the integrand, at the worst point of the range."""
+        power = t + self.add
+        return reduce(np.maximum, (-x * power - ease for x, ease in self._floats))
 
     @cached_property
-    def _floats(self) -> list[float]:
-        return [float(min(max(x, -FARTHEST), FARTHEST)) for x in self.thresholds]
+    def _floats(self) -> list[tuple[float, float]]:
+        points = *(self.eases or [(self.low, 0.0)]), (self.high, 0.0)
+        return [(float(min(max(-x if self.add else x, -FARTHEST), FARTHEST)), ease) for x, ease in points]
 
 
 class Curve(Protocol):

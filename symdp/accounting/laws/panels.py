@@ -11,13 +11,14 @@ from itertools import pairwise
 
 from flint import acb, arb, ctx
 
+from symdp.accounting.laws.base import Outputs
 from symdp.accounting.laws.boxes import Box, Boxes
 from symdp.accounting.laws.route_sketch import Route
-from symdp.accounting.laws.spectrum import spectrum
+from symdp.accounting.laws.spectrum import transform
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import Blocks, add_rows, exponential_sums
-from symdp.numeric.ledger import TRANSFORM, Entry, Term, totals, widened
+from symdp.numeric.ledger import TRANSFORM, Term, totals
 
 _ELLIPSES = (1.5, 2.2, 3.5, 7.0)  # the sums of half axes that are tried, for a panel of half length 1
 _NODES_PER_NAT, _SPARE_NODES = 1.4, 8  # a panel that needs more is halved; the least ellipse needs 1.23
@@ -50,7 +51,8 @@ class Panel:
             math.nextafter(float(end.upper() if way > 0 else end.lower()), way * math.inf)
             for end, way in zip(ranges, (-1, 1, -1, 1), strict=True)
         )
-        return left, right, low, high
+        # A segment that ends on the real axis must not seem to pass below it.
+        return left, right, min(self.start.imag, self.end.imag) if self.ellipse == 1 else low, high
 
 
 def half_widths(across: arb, up: arb, ellipse: arb) -> tuple[arb, arb]:
@@ -90,7 +92,8 @@ class PathRule:
         """Bound the integrand's modulus in a box."""
         growth, damping = self._boxes.bounds(box)
         on_axis = self._boxes.density.crude_mass(box.start, box.end, 1.0)
-        return on_axis * growth * (-self._height * damping.min(arb(0))).exp()
+        rise = -self._height * damping.min(arb(0))
+        return on_axis * growth * (1 if not rise <= 0 and self._boxes.damped(box) else rise.exp())
 
     def bounded(self, panel: Panel) -> tuple[Box, arb]:
         """A box around the panel's ellipse, and the peak in it."""
@@ -132,8 +135,8 @@ class PathRule:
                 waiting += [Panel(panel.start, middle), Panel(middle, panel.end)]
         return found
 
-    def outputs(self, panels: Sequence[tuple[Panel, Box, arb]]) -> tuple[list[acb], list[acb], list[Entry]]:
-        """The weights of the nodes at z = t, their losses, and the errors."""
+    def outputs(self, panels: Sequence[tuple[Panel, Box, arb]]) -> Outputs:
+        """Those of the panels' nodes."""
         weights, losses, errors = [], [], []
         (first, second), bits = self._boxes.powers, _BITS_STEP * math.ceil(ctx.prec / _BITS_STEP)
         for panel, box, peak in panels:
@@ -145,24 +148,15 @@ class PathRule:
             ):
                 weights.append((upper * first + lower * second - x * x / 2).exp() * scale * weight)
                 losses.append(upper - lower)
-        return weights, losses, totals(errors)
+        return Outputs(weights, losses, totals(errors))
 
 
-def summed(
-    outputs: tuple[list[acb], list[acb], list[Entry]],
-    centres: Sequence[arb],
-    step: arb,
-    blocks: Blocks,
-    nats: float,
-) -> list[acb]:
-    """``spectrum`` with the errors added, for losses of which some may lie below the real axis."""
+def summed(outputs: Outputs, centres: Sequence[arb], step: arb, blocks: Blocks, nats: float) -> list[acb]:
+    """``transform``, for losses of which some may lie below the real axis."""
     weights, losses, errors = outputs
-    row = [widened(acb(0), *errors)] * len(blocks)
     above, below = ([j for j, loss in enumerate(losses) if (loss.imag >= 0) == own] for own in (True, False))
-    if above:
-        own = spectrum([weights[j] for j in above], [losses[j] for j in above], centres, step, blocks, nats)
-        row = add_rows(row, own)
-    turn = acb(0, step)
+    damped, turn = Outputs([weights[j] for j in above], [losses[j] for j in above], errors), acb(0, step)
+    row = transform(damped, centres, step, blocks, nats)
     return add_rows(
         row, exponential_sums([weights[j] for j in below], [turn * losses[j] for j in below], blocks)
     )

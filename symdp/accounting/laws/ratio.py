@@ -8,7 +8,7 @@ imaginary part >= 0, and the factor exp(i s loss) only damps: one quadrature ser
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from itertools import groupby, pairwise
@@ -26,7 +26,7 @@ from symdp.accounting.laws.panels import PathRule, summed
 from symdp.accounting.laws.ratio_sketch import FAINT_BITS, RatioSketch, Shift, Strip
 from symdp.accounting.laws.ratio_split import Staircase, crowded_loss, split_at
 from symdp.accounting.laws.route_sketch import Route
-from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, spectrum
+from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, transform
 from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.cells import Floats, cover, gaps_around, grid_ranges, rough_log, trapezoid_error
@@ -161,9 +161,9 @@ class NormalRatio(ClosedForm, Skipping):
         most = _TRIES + _TRIES_EACH * self._route.panel_count(corners, float(height))
         if not (panels := rule.panels([start, *corners, end], extent.log_floor, nats, most)):
             return None
-        weights, losses, errors = rule.outputs(panels)
-        errors.append(DROPPED(_Integrand(mixtures, t).cell_bound(extent, 0.0), extent))
-        return Outputs(weights, losses, errors)
+        outputs = rule.outputs(panels)
+        outputs.errors.append(DROPPED(_Integrand(mixtures, t).cell_bound(extent, 0.0), extent))
+        return outputs
 
     def _centres(self) -> list[arb]:
         return [] if (centre := crowded_loss(*self.mixtures())) is None else [centre]
@@ -172,12 +172,9 @@ class NormalRatio(ClosedForm, Skipping):
         self, t: float, step: arb, count: int | Blocks, strip: Strip, nats: float = DEEP
     ) -> list[acb]:
         """``mgf_blocks`` by the trapezoid rule in a strip whose ``reach`` covers the heights."""
-        weights, losses, errors = self._strip_outputs(t, strip)
-        error = widened(acb(0), *errors)
-        return [
-            value + error
-            for value in spectrum(weights, losses, self._centres(), step, Blocks.of(count), nats)
-        ]
+        if not (step * (Blocks.of(count).stop - 1) <= strip.reach or not strip.bottom.height):
+            return [acb(arb.nan())] * len(Blocks.of(count))
+        return transform(self._strip_outputs(t, strip), self._centres(), step, Blocks.of(count), nats)
 
     def _strip_outputs(self, t: float, strip: Strip) -> Outputs:
         integrand = _Integrand(self.mixtures(), t)
@@ -207,7 +204,8 @@ class NormalRatio(ClosedForm, Skipping):
         on_path = self._rule(t, float(height), SHORT_LINE, nats, ctx.prec)[1]
         if on_path and (found := self._path_outputs(t, height, self._sketch.extent(t, nats), nats)):
             return found
-        strip = self._sketch.strip(t, nats, _LOW_STRIP)
+        # A great height magnifies the rounding of a loss, however faint its output is.
+        strip = replace(self._sketch.strip(t, nats, _LOW_STRIP), bright=(-math.inf, math.inf))
         return self._strip_outputs(t, strip) if _node_count(strip) <= _MOST_NODES_FOR_A_BOUND else None
 
     def output_count(self, t: float, height: float, nats: float) -> float:

@@ -95,17 +95,17 @@ class Route:
         windows = upper.window(start, end, reach, wide), lower.window(start, end, reach, -wide)
         return Box(start, end, low, high, windows)
 
-    def stretches(self, t: float, height: float, top: float) -> list[Stretch]:
-        """The real line in stretches with ceilings of at most ``top``, for Im z up to ``height``."""
+    def stretches(self, t: float, top: float) -> list[Stretch]:
+        """The real line in stretches with ceilings of at most ``top``."""
         turns = [min(_WIDEST_TURN, _TILTED_TURN / math.sqrt(max(-power, 1))) for power in (1 + t, -t)]
-        # Nothing damps the crowded outputs, so there even small terms must not turn the loss back.
-        (left, right), depth = self.crowd, _PRESENT + math.log1p(height)
+        # Nothing damps the crowded outputs, so there even a small term must not turn the loss back.
+        left, right = self.crowd
         found: list[Stretch] = []
         for start, end, spreads in self._cells:
             if left <= start and end <= right:
                 spreads = [
-                    (0, self._sides[0].spread(right, depth)[1]),
-                    (self._sides[1].spread(left, depth)[0], 0),
+                    (0, self._sides[0].spread(right, _PRESENT)[1]),
+                    (self._sides[1].spread(left, _PRESENT)[0], 0),
                 ]
             own = min([top, *(turn / (b - a) for turn, (a, b) in zip(turns, spreads, strict=True) if a < b)])
             if found and own / _SAME_CEILING < found[-1].ceiling < own * _SAME_CEILING:
@@ -126,7 +126,7 @@ class Route:
         """Where the ceiling changes in a span, and the ceilings. None if the span meets the crowd."""
         if span[0] < self.crowd[1] and span[1] > self.crowd[0]:
             return None
-        inside = [own for own in self.stretches(t, 0.0, top) if own.start < span[1] and own.end > span[0]]
+        inside = [own for own in self.stretches(t, top) if own.start < span[1] and own.end > span[0]]
         # Each tread costs a pass over all the normals. Past so many, a tread spans ever more stretches.
         way = -1 if span[1] < math.inf else 1
         inside, treads, done = inside[::way], [], 0
@@ -149,7 +149,7 @@ class Route:
             return [*map(complex, span)]
         inside = [
             Stretch(max(start, span[0]), min(end, span[1]), ceiling / 2)
-            for start, end, ceiling in self.stretches(t, height, 2 * _TOP)
+            for start, end, ceiling in self.stretches(t, 2 * _TOP)
             if start < span[1] and end > span[0]
         ]
         joints = [

@@ -12,6 +12,7 @@ from operator import add, mul
 import numpy as np
 from flint import acb, acb_poly, arb
 
+from symdp.accounting.laws.base import Outputs
 from symdp.accounting.laws.rays import dead_nodes, taylor_remainder
 from symdp.numeric.cells import log_sum_exp, rough_log
 from symdp.numeric.expsums import Blocks, exponential_sums, power_sums
@@ -28,7 +29,7 @@ TAYLOR = Term(
 DEEP = 60.0  # nats, for a caller that names no accuracy
 SHORT_LINE = 256  # nodes; fewer do not repay the sorting of the outputs
 _BAND_RATIO = 3  # of the greatest height in a band to the least
-_TAYLOR_REACH = 1.0  # s times the distance from the centre, up to which an output joins the polynomial
+TAYLOR_REACH = 1.0  # s times the distance from the centre, up to which an output joins the polynomial
 _LEAST_CROWD = 12  # fewer outputs are not worth adding to a crowd
 _TERM_OUTPUTS, _TURN_OUTPUTS = 2, 25  # at each node a crowd costs this many outputs for each term, and these
 _MARGIN = 3  # nats
@@ -47,12 +48,12 @@ def _bands(blocks: Blocks) -> Iterator[Blocks]:
         yield Blocks(tuple(starts), blocks.length)
 
 
-class _Crowd:
+class Crowded:
     """The outputs near one loss, as a Taylor polynomial in i s."""
 
     def __init__(self, centre: arb, nats: float) -> None:
         self.centre, self._terms = centre, 1
-        while math.lgamma(self._terms + 1) - self._terms * math.log(_TAYLOR_REACH) < nats:
+        while math.lgamma(self._terms + 1) - self._terms * math.log(TAYLOR_REACH) < nats:
             self._terms += 1
         self._moments, self._mass, self._radius = [acb(0)] * self._terms, arb(0), arb(0)
 
@@ -67,19 +68,20 @@ class _Crowd:
         self._mass = sum(map(acb.abs_upper, weights), self._mass)
         self._radius = max(self._radius, *map(acb.abs_upper, gaps))
 
-    def added_to(self, row: list[acb], step: arb, band: Blocks) -> list[acb]:
-        if self._mass.is_zero():
-            return row
+    def polynomial(self, step: arb, stop: int) -> acb_poly:
+        """Their sum at s = k step over exp(i s centre), for 0 <= k < stop. Its constant holds the error."""
         turn = acb(0, step)
         # The turn is imaginary, so this chain of products does not widen the balls.
         scales = accumulate(range(1, self._terms), lambda scale, k: scale * turn / k, initial=acb(1))
-        polynomial = acb_poly(list(map(mul, self._moments, scales)))
-        # The error is added to the constant term: the factor exp(i s centre) has modulus 1.
-        reach = self._radius * step * (band.stop - 1)
-        polynomial += widened(acb(0), TAYLOR(self._mass, reach, self._terms))
-        values: Iterator[acb] = map(polynomial, map(acb, band))
+        error = widened(acb(0), TAYLOR(self._mass, self._radius * step * (stop - 1), self._terms))
+        return acb_poly(list(map(mul, self._moments, scales))) + error
+
+    def added_to(self, row: list[acb], step: arb, band: Blocks) -> list[acb]:
+        if self._mass.is_zero():
+            return row
+        values: Iterator[acb] = map(self.polynomial(step, band.stop), map(acb, band))
         if not self.centre.is_zero():
-            values = map(mul, values, exponential_sums([acb(1)], [turn * self.centre], band))
+            values = map(mul, values, exponential_sums([acb(1)], [acb(0, step) * self.centre], band))
         return list(map(add, row, values))
 
 
@@ -96,7 +98,7 @@ def spectrum(
     Needs Im loss >= 0 and step >= 0. The ``centres`` are the real losses around which outputs crowd.
     """
     turn = acb(0, step)
-    if len(blocks) <= SHORT_LINE and blocks.unbroken:
+    if not weights or (len(blocks) <= SHORT_LINE and blocks.unbroken):
         return exponential_sums(weights, [turn * loss for loss in losses], blocks)
     sizes = np.array([rough_log(weight.abs_upper()) for weight in weights])
     floor = rough_log(abs(sum(weights, acb(0)))) - nats - math.log(len(weights)) - _MARGIN
@@ -106,14 +108,14 @@ def spectrum(
     # Off the real axis the weights cancel, and a crowd errs by a share of their moduli.
     cancelled = float(log_sum_exp(sizes)) - rough_log(abs(sum(weights, acb(0))))
     crowds = [
-        _Crowd(centre, nats + _MARGIN + (cancelled if 0 < cancelled < nats else 0)) for centre in centres
+        Crowded(centre, nats + _MARGIN + (cancelled if 0 < cancelled < nats else 0)) for centre in centres
     ]
     distances = [float(step) * np.array([float(abs(loss - centre)) for loss in losses]) for centre in centres]
     # Downwards, dead outputs come to life and the crowds grow.
     rows, merged = [], np.zeros(len(weights), bool)
     for band in list(_bands(blocks))[::-1]:
         for crowd, distance in zip(crowds, distances, strict=True):
-            joining = np.flatnonzero(~merged & (distance * band.stop <= _TAYLOR_REACH)).tolist()
+            joining = np.flatnonzero(~merged & (distance * band.stop <= TAYLOR_REACH)).tolist()
             if crowd.worth(len(joining)):
                 crowd.absorb([weights[j] for j in joining], [losses[j] for j in joining])
                 merged[joining] = True
@@ -128,3 +130,10 @@ def spectrum(
         error = widened(acb(0), *lost)
         rows.append([value + error for value in row])
     return [value for row in rows[::-1] for value in row]
+
+
+def transform(outputs: Outputs, centres: Sequence[arb], step: arb, blocks: Blocks, nats: float) -> list[acb]:
+    """The ``spectrum`` of some outputs, with their errors added."""
+    weights, losses, errors = outputs
+    error = widened(acb(0), *errors)
+    return [value + error for value in spectrum(weights, losses, centres, step, blocks, nats)]

@@ -73,7 +73,10 @@ def check(laws, line, blocks=None, noises=(Fraction(0),), faded=False):
     """Check the sums at two thresholds. Return the first one's error, and how much of it is needed."""
     blocks = blocks or Blocks.of(line.nodes)
     fade = (lambda nodes: Discs((nodes % 4 + 1) << (LONG - 2), 0, LONG, 0)) if faded else None
-    sums, nodes = far.FarNodes(Composition(laws), line, blocks, noises, fade).sums, terms(laws, line, blocks)
+    sums, nodes = (
+        far.FarNodes(Composition(laws), line, blocks, [*map(far.Kernel, noises)], fade).sums,
+        terms(laws, line, blocks),
+    )
     gaps = []
     for found, noise in zip(sums, noises, strict=True):
         for x in (Fraction(0), Fraction(-7, 3)):
@@ -147,7 +150,7 @@ def test_a_law_pays_for_its_errors_and_for_a_term_that_grows(loss, error):
         (rows, count), peak = far._source(law, 3, LINE, step, top, 9.0)
     truths = [(0.49 * (acb(0, k * step) * loss).exp() + error) * 2 for k in range(40, 56)]
     found = rows.at(top.starts, LONG)
-    assert count == 3 and bounds(peak, arb(0.125), 1.001) and [own.term for own in entries] == [ALIASES]
+    assert count == 3 and bounds(peak, arb(0.125), 1.001) and entries[0].term is ALIASES
     assert discs_hold(found, [own * 0.5 / peak ** (arb(1) / 3) for own in truths])
     assert found.radius < (2.1 * error + 18 * max(-complex(loss).imag, 1e-12)) * 2**LONG
 
@@ -159,10 +162,27 @@ def test_no_term_of_a_sum_grows(monkeypatch):
     assert abs(rate.real.upper()) < 1e-15
 
 
+def test_a_far_cycle_must_be_short_beside_the_nodes_that_it_serves():
+    cases = (
+        (20.0, 1280, 512),
+        (20.0, 1279, 512),
+        (20.0, 80, 32),
+        (20.01, 1e9, 8),
+        (2.0**14, 1e9, 8),
+        (2.0**15, 1e9, 8),
+    )
+    assert [cycles.far_cycle(LONG_LATTICE, *own) for own in cases] == [640, 0, 640, 0, 2**19, 0]
+
+
+def test_a_long_cycle_is_put_together_from_slabs(monkeypatch):
+    monkeypatch.setattr(far, "SLAB_NODES", 100)
+    check([(LONG_LATTICE, 3)], replace(LINE, nodes=700, log_cutoff=-math.inf))
+
+
 def test_a_cycle_repeats_and_is_below_its_peak():
     line, step, starts = replace(LINE, period=0.25, bits=45), 8 * arb.pi(), (7, 30)
     top = far._Slab(np.array(starts), 20, 9, 50)
-    (rows, count), peak = far._source(LONG_LATTICE, 3, line, step, top, 9.0)
+    (rows, count), peak = far._source(LONG_LATTICE, 3, line, step, top, 9.0, 8)
     assert count == 1 and bounds(peak, LONG_LATTICE.mgf_bound(line.t, 99.0) ** 3, 1.001)
     truths = [own**3 / peak for own in LONG_LATTICE.mgf_blocks(line.t, step, Blocks(starts, 20), 99.0)]
     assert discs_hold(rows.at(top.starts, LONG), truths) and discs_hold(rows.at(top.starts, SHORT), truths)
@@ -188,7 +208,7 @@ def test_terms_of_one_sign_are_paid_for_when_they_are_skipped(laws, log_error):
 @pytest.mark.parametrize("log_error", [-40.0, -17.0])
 def test_the_radii_of_the_terms_are_paid_for(log_error):
     law, line = Given(Fraction(1), Fraction(0), 0, 1e-6), replace(LINE, log_cutoff=log_error)
-    (found,) = far.FarNodes(Composition([(law, 2)]), line, Blocks.of(150), [Fraction(0)], None).sums
+    (found,) = far.FarNodes(Composition([(law, 2)]), line, Blocks.of(150), [far.PLAIN], None).sums
     truth = sum(own for *_, own in terms([], line, Blocks.of(150))) * (arb(0.49) + 1e-6) ** 2
     assert bounds(found.error, abs(found(Fraction(0)) - truth), 6)
 
@@ -208,26 +228,25 @@ def test_millions_of_steps_are_too_many_for_short_discs_only():
         ([(WorstCase(Fraction(1, 10**8), Fraction(0)), 10**15)], LINE),
         ([(Revealing(), 1)], LINE),
         ([(Mixed((LaplaceLoss(Fraction(1)), Normal(Fraction(1)))), 1)], LINE),
-        ([(LONG_LATTICE, 1)], replace(LINE, bits=12)),
         ([(PURE, 1)], replace(LINE, head=1, nodes=4)),
     ],
-    ids=["too many steps", "no mass", "no outputs", "few bits", "too near the poles"],
+    ids=["too many steps", "no mass", "no outputs", "too near the poles"],
 )
 def test_what_discs_cannot_hold_is_not_a_number(laws, line):
-    (found,) = far.FarNodes(Composition(laws), line, Blocks.of(line.nodes), [Fraction(0)], None).sums
+    (found,) = far.FarNodes(Composition(laws), line, Blocks.of(line.nodes), [far.PLAIN], None).sums
     assert not found.error.is_finite() and not found(Fraction(1)).is_finite()
 
 
 def test_a_threshold_is_exact_or_gives_no_number():
     laws = Composition([(Normal(Fraction(1, 3000)), 1)])
-    (found,) = far.FarNodes(laws, LINE, Blocks.of(40), [Fraction(0)], None).sums
+    (found,) = far.FarNodes(laws, LINE, Blocks.of(40), [far.PLAIN], None).sums
     assert found(1e20).overlaps(found(Fraction(0))) and not found(Fraction(10**90, 7)).is_finite()
 
 
 def test_a_line_needs_a_head_and_short_blocks():
     for head, blocks in ((0, Blocks.of(99)), (9, Blocks((5,), 99)), (9, Blocks((0, 600), 513))):
         with pytest.raises(ValueError, match="far"):
-            far.FarNodes(Composition([(PURE, 1)]), replace(LINE, head=head), blocks, [Fraction(0)], None)
+            far.FarNodes(Composition([(PURE, 1)]), replace(LINE, head=head), blocks, [far.PLAIN], None)
 
 
 def test_only_a_long_lattice_through_0_on_binary_fractions_has_a_cycle():

@@ -16,7 +16,7 @@ import numpy as np
 from flint import acb, arb, arb_poly
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.far import FarSum
+from symdp.accounting.engine.methods.far import PLAIN, FarSum, Kernel
 from symdp.accounting.engine.methods.vertical import (
     Line,
     LineBounds,
@@ -29,7 +29,7 @@ from symdp.accounting.engine.methods.vertical import (
 )
 from symdp.accounting.laws.base import Recurrence, as_ball
 from symdp.accounting.laws.discrete import Factored
-from symdp.numeric.balls import least_bound, precision
+from symdp.numeric.balls import ball, least_bound, precision
 from symdp.numeric.discs import Integers
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, Term, recording
@@ -275,8 +275,8 @@ class Comb:
         with precision(self.line.bits):
             return CombCurve(composition, add, self.nodes(composition))
 
-    def nodes(self, composition: Composition, noises: Sequence[Fraction] = (Fraction(0),)) -> "CombNodes":
-        """The sum and the bounds, at the precision in force. For the ``noises``, see ``far_sums``."""
+    def nodes(self, composition: Composition, kernels: Sequence[Kernel] = (PLAIN,)) -> "CombNodes":
+        """The sum and the bounds, at the precision in force. For the ``kernels``, see ``far_sums``."""
         if not 0 < self.last <= MOST_TEETH:
             raise ValueError(f"a scan needs between 1 and {MOST_TEETH} teeth")
         line, ruler = self.line, Ruler(composition, self.line, self.teeth)
@@ -286,7 +286,7 @@ class Comb:
         bounds = LineBounds(
             composition.mgf_bound(line.left), composition.mgf_bound(line.right), ruler.between(others(0))
         )
-        near, far = line.near(blocks), far_sums(composition, line, blocks, noises)
+        near, far = line.near(blocks), far_sums(composition, line, blocks, kernels)
         weights = weighted(transform_row(composition, line, near), line, near)
         return CombNodes(replace(line, nodes=2 * self.teeth.half), weights, bounds, near, teeth, far)
 
@@ -314,9 +314,9 @@ class CombCurve(VerticalCurve):
         )
         self._teeth = nodes.teeth
 
-    def left_out(self, x: arb, scale: arb) -> list[Entry]:
-        between = BETWEEN(self._bounds.envelope, self._line, x)
-        return [between.times(scale), TEETH(self._teeth, self._line, x).times(scale)]
+    def left_out(self, threshold: Fraction, scale: arb) -> list[Entry]:
+        between = BETWEEN(self._bounds.envelope, self._line, ball(threshold))
+        return [between.times(scale), TEETH(self._teeth, self._line, ball(threshold)).times(scale)]
 
 
 def _sum_of_dips(dips: Integers) -> arb:

@@ -1,6 +1,6 @@
 """A long lattice on a line whose period is a whole number of its spacings.
 
-Its transform then repeats after that many nodes, and one discrete Fourier transform gives them all.
+Its transform then repeats after that many nodes. In balls, one discrete Fourier transform gives them all.
 """
 
 from fractions import Fraction
@@ -12,7 +12,9 @@ from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.lattice import FiniteLattice
 from symdp.numeric.balls import precision
 
-LONGEST_CYCLE = 2**15  # nodes; a longer one takes as long as summing each atom at a million nodes
+LONGEST_CYCLE = 2**19  # nodes; few lines have twice as many
+LONGEST_TRANSFORM = 2**15  # and of a cycle in balls, which takes a tenth of a second
+_FAR_ROWS = 256  # a far node in shorter rows than these takes that many times as long as one of a cycle
 _SETUP_TERMS, _NODE_TERMS = 30_000, 20  # a cycle, and each node of it, take as long as this many terms
 _LEAST_ATOMS = 100  # fewer are quickly summed at each node
 
@@ -28,13 +30,21 @@ def unit_of(law: Law) -> Fraction | None:
     return unit if unit.denominator.bit_count() == 1 and len(law.table[0]) >= _LEAST_ATOMS else None
 
 
-def cycle(law: Law, period: float, nodes: float) -> int:
-    """After how many nodes M repeats, if that makes this many of them quicker. Otherwise 0."""
+def _length(law: Law, period: float, most: float) -> int:
     if not (unit := unit_of(law)) or (count := Fraction(period) / unit).denominator != 1:
         return 0
-    assert isinstance(law, FiniteLattice)
-    terms = len(law.table[0]) * nodes
-    return int(count) if count <= LONGEST_CYCLE and _NODE_TERMS * count + _SETUP_TERMS < terms else 0
+    return int(count) if count <= most else 0
+
+
+def cycle(law: Law, period: float, nodes: float) -> int:
+    """After how many nodes M repeats, if that makes this many of them quicker in balls. Otherwise 0."""
+    terms = len(law.table[0]) * nodes if isinstance(law, FiniteLattice) else 0
+    return _length(law, period, min(LONGEST_TRANSFORM, (terms - _SETUP_TERMS) / _NODE_TERMS))
+
+
+def far_cycle(law: Law, period: float, nodes: float, length: int) -> int:
+    """The same for far nodes, in rows of this length."""
+    return _length(law, period, min(LONGEST_CYCLE, nodes * _FAR_ROWS / length))
 
 
 @lru_cache(maxsize=4)

@@ -12,14 +12,14 @@ from fractions import Fraction
 from functools import reduce
 from itertools import accumulate
 from operator import mul
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
-from flint import acb, arb
+from flint import acb, acb_poly, arb, arb_poly
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.cycles import cycle, cycle_row
-from symdp.accounting.laws.base import Law
+from symdp.accounting.engine.methods.cycles import far_cycle
+from symdp.accounting.laws.base import Law, Outputs
 from symdp.accounting.laws.normal import Normal
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
@@ -37,7 +37,7 @@ from symdp.numeric.discs import (
     units,
 )
 from symdp.numeric.expsums import Blocks
-from symdp.numeric.ledger import note, recording
+from symdp.numeric.ledger import TRANSFORM, Term, note, recording, totals
 
 if TYPE_CHECKING:
     from symdp.accounting.engine.methods.vertical import Line
@@ -54,6 +54,18 @@ _LIGHTEST = {SHORT: 8, LONG: 0}  # in units of a size: rounding would leave a li
 _SKIPPED_SHARE, _SHORT_SHARE = 0.3, 0.4  # of the allowed error: for nodes not computed, and for short discs
 
 
+class Kernel(NamedTuple):
+    """What multiplies M at the node k: ``share``/(z (1 + z)) plus the polynomial ``added`` at k, times the
+    transform of one more Gaussian step with the variance ``noise``."""
+
+    noise: Fraction = Fraction(0)
+    share: int = 1
+    added: tuple[acb, ...] = ()
+
+
+PLAIN = Kernel()
+
+
 def cauchy_tail(peak: arb, ratio: arb, terms: int) -> arb:
     """Bound a power series from one term on, within ``ratio`` < 1 of a circle where it is below ``peak``."""
     return peak * ratio**terms / (1 - ratio)
@@ -64,19 +76,30 @@ def weight_peak(step: arb, variance: arb, centre: arb) -> arb:
     return (variance * step * step * centre * centre / 32).exp() * 16 / (step * step * centre * centre)
 
 
-def weight_series(t: float, step: arb, variance: arb, centre: int, half: arb) -> tuple[list[acb], arb]:
-    """exp(-variance s^2/2)/(z (1 + z)) for z = t + is and s = k step, as a polynomial in (k - centre)/half.
+def weight_series(
+    t: float, step: arb, variance: arb, centre: int, half: arb, terms: int = 0, kernel: Kernel = PLAIN
+) -> tuple[list[acb], arb]:
+    """exp(-variance s^2/2) times the kernel without its noise, for z = t + is and s = k step, as a polynomial
+    in (k - centre)/half.
 
-    With it comes a bound on its error from -1 to 1.
+    With it comes a bound on its error from -1 to 1. Without ``terms``, it has enough for a disc.
     """
     middle, reach, ratio = centre * step, half * step, 4 * half / (3 * centre)
     if not ratio < _SLOWEST:
         raise OverflowError("a series would converge too slowly")
     z, turn, peak = acb(t, middle), acb(0, reach), weight_peak(step, variance, arb(centre))
     bell = (-variance * middle * middle / 2).exp()
-    terms = _terms(peak * abs(z * (z + 1)) / bell, ratio)
+    terms = terms or _terms(peak * abs(z * (z + 1)) / bell, ratio)
     series = _exponential(bell, -variance * middle * reach, -variance * reach * reach, terms)
-    return _divided(_divided(series, z, turn), z + 1, turn), cauchy_tail(peak, ratio, len(series))
+    added = acb_poly([*kernel.added])(acb_poly([centre, half])) * acb_poly(series)
+    whole = (
+        acb_poly(_divided(_divided(series, z, turn), z + 1, turn) if kernel.share else []) * kernel.share
+        + added
+    )
+    # On the circle |k| is at most 7/4 of the centre, and the bound on the Gaussian is that in ``peak``.
+    most = arb_poly([*map(acb.abs_upper, kernel.added)])(arb(7 * centre) / 4)
+    peak *= abs(kernel.share) + most * middle * middle / 16
+    return [whole[k] for k in range(terms)], cauchy_tail(peak, ratio, terms)
 
 
 def _terms(excess: arb, ratio: arb) -> int:
@@ -135,11 +158,13 @@ def _slabs(blocks: Blocks, head: int) -> Iterator[_Slab]:
 class _Weight:
     """The smooth factor on one slab, over 2^``exponent``, which brings it inside the unit disc."""
 
-    def __init__(self, t: float, step: arb, variance: Fraction, slab: _Slab) -> None:
+    def __init__(self, t: float, step: arb, variance: Fraction, slab: _Slab, kernel: Kernel = PLAIN) -> None:
         self._centre = (slab.low + slab.high) // 2
         # A node's place in the polynomial is a whole number of units, and so exact.
         self._unit = (1 << LONG) // max(self._centre - slab.low, slab.high - self._centre)
-        series, tail = weight_series(t, step, ball(variance), self._centre, arb(1 << LONG) / self._unit)
+        series, tail = weight_series(
+            t, step, ball(variance), self._centre, arb(1 << LONG) / self._unit, kernel=kernel
+        )
         # The k-th tail bounds all the terms from the k-th on.
         self._tails = [*accumulate((own.abs_upper() for own in series[::-1]), initial=tail)][::-1]
         self.exponent, self._series = exponent_above(self._tails[0]), series
@@ -153,11 +178,15 @@ class _Weight:
 
 
 class _Cycle:
-    """A power whose values repeat, in rows of a ``length``."""
+    """A power of a sum whose values repeat after ``count`` nodes, in rows of a ``length``."""
 
-    def __init__(self, row: Sequence[acb], length: int) -> None:
-        self._count, self._places = len(row), np.arange(length)
-        self._long = Discs.of(row)[np.arange(len(row) + length) % len(row)]
+    def __init__(self, rows: ExponentialRows, count: int, power: int, length: int) -> None:
+        self._count, self._places, stride = count, np.arange(length), row_length(count)
+        # The second cycle is taken, since rows that begin far from 0 are longer and so quicker.
+        starts = np.arange(count, 2 * count, stride)
+        slabs = np.array_split(starts, 1 + count // SLAB_NODES)
+        once = Discs.joined([rows.at(own, LONG).narrow_power(power) for own in slabs])
+        self._long = once[np.arange(count + length) % count]
         self._short = self._long.at_most(SHORT)
 
     def at(self, starts: Integers, bits: int) -> Discs:
@@ -169,26 +198,52 @@ _Source: TypeAlias = tuple[ExponentialRows | _Cycle, int]
 """A law's M over a bound on M(t), and the power to which it is yet to be raised."""
 
 
-def _source(law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: float) -> tuple[_Source, arb]:
-    """That of a law, for the ``top`` slab and all below it, and the bound to the power of the count."""
-    if length := cycle(law, line.period, math.inf):
-        row = cycle_row(law, line.t, length, line.bits)
-        peak = row[0].real.upper()
-        return (_Cycle([(value / peak) ** count for value in row], top.length), 1), peak**count
-    height = step * (int(top.starts[-1]) + top.length)
+def rise_error(mass: arb, exponent: arb) -> arb:
+    """Bound the change of a term of modulus at most ``mass``, if it gains up to exp(``exponent``)."""
+    return mass * exponent.expm1()
+
+
+RAISED = Term(
+    "outputs raised to the real axis", "accounting.bound.polynomials", on=TRANSFORM, bound=rise_error
+)
+
+
+def raised(outputs: Outputs, height: arb) -> Outputs:
+    """The same up to this height, with no loss below the real axis. Then no term grows."""
+    losses, slips = [], []
+    for weight, loss in zip(outputs.weights, outputs.losses, strict=True):
+        if not loss.imag >= 0:
+            rise = -loss.imag.lower()
+            slips.append(RAISED(abs(weight), height * rise))
+            loss += acb(0, rise)
+        losses.append(loss)
+    return Outputs(outputs.weights, losses, [*outputs.errors, *totals(slips)])
+
+
+def plain_variance(composition: Composition) -> Fraction:
+    """That of the Gaussian steps without sampling."""
+    return sum((law.variance * n for law, n in composition.laws if isinstance(law, Normal)), Fraction(0))
+
+
+def _source(
+    law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: float, cycle: int = 0
+) -> tuple[_Source, arb]:
+    """That of a law, for the ``top`` slab and all below it, and the bound to the power of the count.
+
+    If its transform repeats, ``cycle`` is after how many nodes.
+    """
+    height = step * (3 * cycle if cycle else int(top.starts[-1]) + top.length)
     if (outputs := law.outputs(line.t, height, FAR_NATS)) is None:
         raise OverflowError(f"{law} is no short sum of exponentials")
     with recording():
         peak = law.mgf_bound(line.t, nats).upper()
-    note(*outputs.errors)
-    error, rates, turn = sum((entry.bound.abs_upper() for entry in outputs.errors), arb(0)), [], acb(0, step)
-    for weight, loss in zip(outputs.weights, outputs.losses, strict=True):
-        if not loss.imag >= 0:
-            # A term may not grow. So this loss is raised. The true term is exp(s rise) times the new one.
-            rise = -loss.imag.lower()
-            error, loss = error + abs(weight) * (height * rise).expm1(), loss + acb(0, rise)
-        rates.append(loss * turn)
-    weights = [weight / peak for weight in outputs.weights]
+    (weights, losses, errors), turn = raised(outputs, height), acb(0, step)
+    note(*errors)
+    error = sum((entry.bound.abs_upper() for entry in errors), arb(0))
+    weights, rates = [weight / peak for weight in weights], [loss * turn for loss in losses]
+    if cycle:
+        rows = ExponentialRows(weights, rates, error / peak, 2 * cycle, row_length(cycle))
+        return (_Cycle(rows, cycle, count, top.length), 1), peak**count
     return (ExponentialRows(weights, rates, error / peak, top.high, top.length), count), peak**count
 
 
@@ -216,9 +271,8 @@ class FarSum:
 class FarNodes:
     """The nodes of the blocks from the line's head on, with their trapezoid weights.
 
-    ``sums`` has their sum for each of the ``noises``: the variance of one more Gaussian step, the least
-    first. It aims at the error that the line allows its cut-off, and is NaN if a disc outgrows its
-    integers.
+    ``sums`` has their sum for each of the ``kernels``, of which the first should be the largest. It aims at
+    the error that the line allows its cut-off, and is NaN if a disc outgrows its integers.
     """
 
     def __init__(
@@ -226,16 +280,17 @@ class FarNodes:
         composition: Composition,
         line: "Line",
         blocks: Blocks,
-        noises: Sequence[Fraction],
+        kernels: Sequence[Kernel],
         fade: Fade | None,
     ) -> None:
         if not (line.head > 0 and blocks.starts[0] == 0):
             raise ValueError("the first nodes of a line are not far ones")
         if not (blocks.unbroken or blocks.length <= LONGEST_ROW):
             raise ValueError(f"a block of far nodes has at most {LONGEST_ROW} of them")
-        own = sum((law.variance * n for law, n in composition.laws if isinstance(law, Normal)), Fraction(0))
-        self._line, self._fade, self._variances = line, fade, [own + noise for noise in noises]
-        self._rows, self._errors = [list[Rows]() for _ in noises], [arb(0)] * len(noises)
+        own = plain_variance(composition)
+        self._line, self._fade, self._kernels = line, fade, kernels
+        self._variances = [own + kernel.noise for kernel in kernels]
+        self._rows, self._errors = [list[Rows]() for _ in kernels], [arb(0)] * len(kernels)
         with precision(_BITS):
             self._step, t = 2 * arb.pi() / line.period, arb(line.t)
             scales = [(ball(own) * t * (t + 1) / 2).exp() * 2 / line.period for own in self._variances]
@@ -262,13 +317,17 @@ class FarNodes:
         for law, count in composition.laws:
             if not isinstance(law, Normal):
                 nats = composition.nats_for(count, composition.bound_nats)
-                source, peak = _source(law, count, self._line, self._step, slabs[0], nats)
+                cycle = far_cycle(law, self._line.period, len(blocks), slabs[0].length)
+                source, peak = _source(law, count, self._line, self._step, slabs[0], nats, cycle)
                 self._laws.append(source)
                 peaks *= peak
         self._share_out(log_error - rough_log(peaks), len(blocks))
         bits = SHORT
         for slab in slabs:
-            weights = [_Weight(self._line.t, self._step, variance, slab) for variance in self._variances]
+            weights = [
+                _Weight(self._line.t, self._step, variance, slab, kernel)
+                for variance, kernel in zip(self._variances, self._kernels, strict=True)
+            ]
             if bits == SHORT and self._tried_short(slab, weights):
                 continue
             bits = LONG

@@ -11,6 +11,7 @@ from flint import acb, arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.comb import Comb, CombCurve
+from symdp.accounting.engine.methods.far import PLAIN, Kernel
 from symdp.accounting.engine.methods.vertical import Line, LineBounds, VerticalCurve, far_sums, node_weights
 from symdp.accounting.laws.normal import Normal
 from symdp.numeric.balls import ball, precision
@@ -70,12 +71,12 @@ class SmoothedCurve:
                 bounds.left * more.left, bounds.right * more.right, bounds.envelope * more.envelope
             )
 
-        noises = Fraction(0), extra.variance
+        kernels = PLAIN, Kernel(extra.variance)
         self._weak: VerticalCurve
         self._strong: VerticalCurve
         with precision(line.bits):
             if isinstance(recipe, Comb):
-                weak = recipe.nodes(noisy, noises)
+                weak = recipe.nodes(noisy, kernels)
                 weights, bounds = stronger(weak.weights, weak.bounds, weak.line, weak.blocks)
                 teeth = weak.teeth * extra.mgf_bound(line.t, line.nats)
                 strong = replace(weak, weights=weights, bounds=bounds, teeth=teeth, far=weak.far[1:])
@@ -86,7 +87,7 @@ class SmoothedCurve:
                 self._weak, self._strong = (
                     VerticalCurve(noisy, add, line, *own, far=far)
                     for own, far in zip(
-                        rows, far_sums(noisy, line, Blocks.of(line.nodes), noises), strict=True
+                        rows, far_sums(noisy, line, Blocks.of(line.nodes), kernels), strict=True
                     )
                 )
 

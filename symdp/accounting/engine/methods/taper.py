@@ -9,6 +9,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 from flint import arb, fmpz_poly
@@ -29,7 +30,7 @@ from symdp.accounting.laws.base import Split, whole
 from symdp.accounting.laws.discrete import Discrete
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.listed import Ends, tilted
-from symdp.numeric.balls import ends, precision
+from symdp.numeric.balls import ball, ends, precision
 from symdp.numeric.discs import LONG, Discs, Integers
 from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import Entry, Term, recording
@@ -252,8 +253,8 @@ class TaperedCurve(VerticalCurve):
                 for other in _between(many.losses, centre - reach, centre + reach):
                     yield few.shares[own] * many.shares[other], abs(many.losses[other] - centre) - half
 
-    def left_out(self, x: arb, scale: arb) -> list[Entry]:
-        line, crowded = self._line, arb(1)
+    def left_out(self, threshold: Fraction, scale: arb) -> list[Entry]:
+        line, crowded, x = self._line, arb(1), ball(threshold)
         if abs(x) < _MOST_PERIODS * line.period and self._few.losses and self._many.losses:
             radius = arb(line.period * far_angle(self._taper.length) / (2 * math.pi))
             close = (share * self._damped(gap) for share, gap in self._close_atoms(x, radius))

@@ -17,7 +17,7 @@ from flint import acb, acb_poly, arb
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.chernoff import payoff_scale
 from symdp.accounting.engine.methods.cycles import cycle, cycle_row
-from symdp.accounting.engine.methods.far import Fade, FarNodes, FarSum
+from symdp.accounting.engine.methods.far import PLAIN, Fade, FarNodes, FarSum, Kernel
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import Blocks, FourierSum, multiply_rows
@@ -52,7 +52,6 @@ class Line:
     flat: frozenset[int] = frozenset()
     log_cutoff: float = math.inf
     head: int = 0
-    in_balls: bool = False  # only tells the search to leave the head at 0
 
     def __post_init__(self) -> None:
         if not (self.left < self.t < self.right and self.period > 0 and self.nodes > 0):
@@ -156,7 +155,7 @@ def transform_row(composition: Composition, line: Line, blocks: Blocks | None = 
     # Partial products are merged in pairs as they come, which bounds memory and the length of chains.
     stack, blocks = list[tuple[int, list[acb]]](), blocks or Blocks.of(line.nodes)
     for law, count in composition.laws:
-        if length := cycle(law, line.period, math.inf if line.head else len(blocks)):
+        if length := cycle(law, line.period, len(blocks)):
             once = cycle_row(law, line.t, length, line.bits)
             row = [once[k % length] for k in blocks]
         else:
@@ -187,13 +186,13 @@ def far_sums(
     composition: Composition,
     line: Line,
     blocks: Blocks,
-    noises: Sequence[Fraction] = (Fraction(0),),
+    kernels: Sequence[Kernel] = (PLAIN,),
     fade: Fade | None = None,
 ) -> Sequence[FarSum | None]:
-    """The sum of the other terms, if any, with one more Gaussian step of each of these variances."""
+    """The sum of the other terms, if any, with each of these kernels."""
     if (head := line.near(blocks).stop) == blocks.stop:
-        return [None] * len(noises)
-    return FarNodes(composition, replace(line, head=head), blocks, noises, fade).sums
+        return [None] * len(kernels)
+    return FarNodes(composition, replace(line, head=head), blocks, kernels, fade).sums
 
 
 class VerticalCurve:
@@ -235,8 +234,8 @@ class VerticalCurve:
     def __call__(self, epsilon: Fraction) -> arb:
         line, bounds = self._line, self._bounds
         with precision(line.bits):
-            x = ball(-epsilon if self._add else epsilon)
-            far = self._far(-epsilon if self._add else epsilon) if self._far else 0
+            x = ball(threshold := -epsilon if self._add else epsilon)
+            far = self.past_the_head(threshold)
             value = (self._sum(-2 * x / line.period) + far).real * (-line.t * x).exp()
             value += self._poles[0] - self._poles[1] * x.exp()
             aliases = ALIASES(bounds.left, line.left, line, x).plus(
@@ -244,8 +243,12 @@ class VerticalCurve:
             )
             scale = (-x).exp() if self._add else arb(1)
             rough = [FAR(self._far.error, line, x).times(scale)] if self._far else []
-            return widened(value * scale, aliases.times(scale), *rough, *self.left_out(x, scale))
+            return widened(value * scale, aliases.times(scale), *rough, *self.left_out(threshold, scale))
 
-    def left_out(self, x: arb, scale: arb) -> list[Entry]:
-        """What the nodes that are not summed add at the threshold x, times the scale, in either direction."""
-        return [CUTOFF(self._bounds.envelope, self._line, x).times(scale)]
+    def past_the_head(self, x: Fraction) -> acb:
+        """The sum of the other nodes at the threshold x, without its factor exp(-t x)."""
+        return self._far(x) if self._far else acb(0)
+
+    def left_out(self, threshold: Fraction, scale: arb) -> list[Entry]:
+        """What the nodes that are not summed add at the threshold, times the scale, in either direction."""
+        return [CUTOFF(self._bounds.envelope, self._line, ball(threshold)).times(scale)]

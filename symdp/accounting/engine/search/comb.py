@@ -195,7 +195,7 @@ def heavy_teeth(
     return np.asarray(summed) if len(summed) <= most else None
 
 
-def _on_line(ruler: Ruler, within: float, scan: float) -> Proposal[Comb] | None:
+def _on_line(ruler: Ruler, need: Need, within: float, scan: float) -> Proposal[Comb] | None:
     line, teeth, fading = ruler.line, ruler.teeth, _Fading(ruler)
     most = MOST_TEETH if len(ruler.factors) > 1 else vertical.MOST_NODES // teeth.half
 
@@ -217,7 +217,7 @@ def _on_line(ruler: Ruler, within: float, scan: float) -> Proposal[Comb] | None:
     whole = replace(line, nodes=int(float(ruler.pitch) * summed.max(initial=0)) + 2 * teeth.half)
     comb = Comb(line, teeth, frozenset(summed.tolist()), last, tuple(fading.chosen))
     more = scan_seconds(ruler, last) + costs.comb(len(ruler.factors), fading.proofs)
-    return vertical.priced(ruler.composition, comb, whole, nodes, more, teeth.length)
+    return vertical.priced(ruler.composition, need, comb, whole, nodes, more, teeth.length)
 
 
 def propose(
@@ -232,7 +232,7 @@ def propose(
         for teeth, _ in islice(best_teeth(composition, line), 1):
             scan = min(scan, max(costs.SCAN_SHARE * within, costs.QUICK_SCAN))
             with precision(line.bits), recording():
-                best = cheapest([best, _on_line(Ruler(composition, line, teeth), within, scan)])
+                best = cheapest([best, _on_line(Ruler(composition, line, teeth), need, within, scan)])
             if best and (best.short or best.seconds < costs.GOOD_METHOD_EACH * composition.effort):
                 return best
             within = min(within, best.seconds) if best else within

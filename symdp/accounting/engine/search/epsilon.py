@@ -37,7 +37,11 @@ _START_STRIDE = Fraction(1, 1000)  # of epsilon, at most, after a check that tol
 _LEAST_EXCESS = 1e-12  # of delta over its level, which a float still shows
 _LOWEST_SHARE, _LONGEST_STRIDE = Fraction(1, 8), 200  # a window falls by this ratio, until it gives up for 0
 _LINEAR_NATS = 2  # a bracket within exp(-2) narrows in proportion to the curve's error
-_WIDTH_MARGIN, _LEAST_GAIN = 0.5, 1.5  # nats: beyond what the width asks, and beyond the last round
+_FALL_STEP, _FALL_WIDTH = (
+    8,
+    Fraction(1, 100),
+)  # widths of a crossing, over which the curve's errors average out
+_WIDTH_MARGIN, _LEAST_GAIN = 0.0, 1.5  # nats: beyond what the width asks, and beyond the last round
 _FUTILE_FACTOR, _FUTILE_NATS = 6, 400  # this many times the nats asked, and these more, with nothing gained
 _FAR_NATS = 6  # the last resort is a Chernoff bound this far below delta
 _NARROWER, _MUCH_NARROWER = 3, 20  # a look that located nothing is repeated in a narrower window
@@ -86,12 +90,12 @@ def _rounds(search: Search, bracket: EpsilonBracket, level: float, ceiling: Exte
         return
     if isinstance(ceiling, Fraction) and crossing.lower < ceiling < window[0]:
         window = clipped(window, Crossing(crossing.lower, ceiling))
-    stride, seen = window[1] - window[0], -math.inf
+    stride, seen, fall = window[1] - window[0], -math.inf, 0.0
     if not start and search.prover.proof is None:
         search.look_at_once(_whole(search, clipped(window, crossing), level, slope))
     for _ in range(MOST_ROUNDS):
         window, before = clipped(window, crossing), replace(crossing)
-        whole = _whole(search, window, level, slope)
+        whole = replace(_whole(search, window, level, slope), fall=fall)
         rough = goal == slope - _LOCATING_NATS and whole.goal < goal
         final = search.meet(replace(whole, goal=goal), whole if rough else None, seen)
         planned, (window, blur) = window, _followed(search, bracket, crossing, window, slope)
@@ -117,8 +121,10 @@ def _rounds(search: Search, bracket: EpsilonBracket, level: float, ceiling: Exte
         narrower = _NARROWER * (window[1] - window[0]) < planned[1] - planned[0]
         if seen > slope - _USEFUL_NATS and (narrower or not inside):
             continue
+        goal_met = goal
         goal = min(goal - _LEAST_GAIN, reached - _nats_to_gain(search, crossing, level - goal))
-        need = replace(_whole(search, clipped(window, crossing), level, slope), goal=goal)
+        fall = _fall(bracket, crossing) if inside and seen <= goal_met else 0.0
+        need = replace(_whole(search, clipped(window, crossing), level, slope), goal=goal, fall=fall)
         goal = planner.next_goal(search.composition, need, reached, search.limit)
 
 
@@ -192,6 +198,15 @@ def _nats_to_gain(search: Search, crossing: Crossing, nats: float) -> float:
         return ROUGH_NATS + nats / 2
     aim = log_of(search.tolerance) + search.spared_nats(crossing.lower, crossing.upper)
     return width - aim + _WIDTH_MARGIN
+
+
+def _fall(bracket: EpsilonBracket, crossing: Crossing) -> float:
+    """The slope of -log delta beside a narrow crossing, by the latest curve. It is 0 if that cannot tell."""
+    if not crossing.within(_FALL_WIDTH):
+        return 0.0
+    step = _FALL_STEP * (Fraction(crossing.upper) - crossing.lower)
+    ratio = bracket.look(crossing.lower - step) / bracket.level
+    return float(ratio.log()) / float(step) if 1 < ratio < 2 else 0.0
 
 
 def _worth_another_look(crossing: Crossing, window: Window, nats: float) -> bool:

@@ -1,13 +1,14 @@
 """Choose the cheapest method that meets a need, or the best enclosure that fits the limit on work."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.comb import Comb
+from symdp.accounting.engine.methods.polynomials import Polynomials
 from symdp.accounting.engine.methods.recipe import FamilyRecipe, Recipe
 from symdp.accounting.engine.methods.sums import Sum
 from symdp.accounting.engine.methods.taper import Taper
@@ -16,6 +17,8 @@ from symdp.accounting.engine.search import (
     bent,
     comb,
     crowds,
+    polynomials,
+    sandwich,
     shifted,
     smoothing,
     sums,
@@ -36,6 +39,11 @@ _FIRST_LINES = 3  # for few steps, the third likeliest line is often much the ch
 _STONE_NATS = 5.0  # what a stepping stone gains,
 _STONE_SHARE = 1 / 5  # for at most this share of the price
 _CLEAR_WINDOW = 1 / 30  # of the distance between atoms: a narrower window seldom comes near one
+_UPGRADED: dict[type, Callable[[Composition, Need, float], Proposal[Recipe] | None]] = {
+    Comb: comb.propose,
+    Polynomials: polynomials.propose,
+    Taper: taper.propose,
+}
 _MOST_KNOWN = 8  # proposals that are kept for a composition, since a round often plans what the last one did
 _KNOWN: WeakKeyDictionary[Composition, dict[Need, tuple[float, Proposal[Recipe] | None]]] = (
     WeakKeyDictionary()
@@ -60,8 +68,11 @@ def propose(composition: Composition, need: Need, limit: float = math.inf) -> Pr
 
 
 def _smoothed(composition: Composition, need: Need, within: float) -> Proposal[Recipe] | None:
-    """A smoothing, priced with the chance that it falls short."""
-    found = smoothing.propose(composition, need, within / costs.SMOOTHING_DOUBT)
+    """A sandwich or a smoothing, priced with the chance that it falls short."""
+    found: Proposal[Recipe] | None = sandwich.propose(composition, need)
+    if not (found and (found.short or found.seconds < costs.GOOD_METHOD_EACH * composition.effort)):
+        within = min(within / costs.SMOOTHING_DOUBT, found.seconds if found else math.inf)
+        found = cheapest([found, smoothing.propose(composition, need, within)])
     return found and replace(found, seconds=costs.SMOOTHING_DOUBT * found.seconds)
 
 
@@ -111,7 +122,9 @@ def _cheapest(composition: Composition, need: Need, limit: float) -> Proposal[Re
             best = cheapest([best, method(composition, need)])
     if (best and best.short) or not lacking():
         return best
-    if not rough:
+    if within() > (costs.ROUGH_LOOK if rough else costs.GOOD_METHOD_EACH):
+        best = cheapest([best, polynomials.propose(composition, need, within())])
+    if not rough and lacking():
         best = cheapest([best, _smoothed(composition, need, within())])
     if repays(costs.GOOD_BESIDE_TAPER_EACH):
         best = cheapest([best, taper.propose(composition, need, within())])
@@ -138,9 +151,8 @@ def upgraded(composition: Composition, rough: Proposal[Recipe], whole: Need) -> 
     elif rough.short or rough.seconds > costs.ROUGH_LOOK:
         if isinstance(rough.recipe, Line):
             better = vertical.propose(composition, whole)
-        elif isinstance(rough.recipe, Comb | Taper):
-            search = comb if isinstance(rough.recipe, Comb) else taper
-            better = search.propose(composition, whole, costs.UPGRADE * rough.seconds)
+        elif search := _UPGRADED.get(type(rough.recipe)):
+            better = search(composition, whole, costs.UPGRADE * rough.seconds)
     return better if better and better.seconds <= costs.UPGRADE * rough.seconds else None
 
 

@@ -34,6 +34,7 @@ _LOG_TEN = math.log(10)
 MOST_ROUNDS = 40
 _DIGIT_MARGIN = 3  # nats beyond the digits asked
 ROUGH_NATS = 10.0  # a first look at an answer: about four digits
+_CONTENT = Fraction(9, 5)  # times the width that is aimed at: the digits, but for the rounding of the ends
 _FEW_DIGITS = Fraction(1, 1000)  # a relative width
 CHECK_NATS = 5.0  # a look at whether the second direction is below the first
 _LEAD_NATS = 2  # if it costs little more, this many beyond the gap that is expected between them
@@ -82,7 +83,9 @@ class Search:
         """Whether these ends have the digits, or are within the slack."""
         if upper == math.inf:
             return False
-        return upper - lower <= max(self.tolerance * lower, self.slack(lower, upper) if self.slack else 0)
+        return upper - lower <= max(
+            _CONTENT * self.tolerance * lower, self.slack(lower, upper) if self.slack else 0
+        )
 
     def spared_nats(self, lower: Extended, upper: Extended) -> float:
         """How much less accuracy than that of the digits the slack asks for, at these ends."""

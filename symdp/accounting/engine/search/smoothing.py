@@ -25,12 +25,14 @@ _LINES_TRIED = 2
 _GAP_NATS = 2  # beyond what the nearest atom should need
 
 
-def _bend_length(composition: Composition, need: Need) -> float:
+def bend_length(composition: Composition, need: Need) -> float:
     """Noise of this strength would about double delta.
 
     If delta falls like exp(-r epsilon), the loss has the density r (1 + r) delta. The rate r is the tilt of
-    the saddle point, or follows from epsilon if a heavy tail holds that tilt back.
+    the saddle point, or follows from epsilon if a heavy tail holds that tilt back. Or it was measured.
     """
+    if need.fall:
+        return 1 / math.sqrt(need.fall * (1 + need.fall))
     t, heights = tilts.heights(composition, need)
     rate = float(tilts.to_pole(t[heights <= heights.min() + _SADDLE_NATS]).max(initial=0))
     if size := float(min(need.high, FARTHEST)):
@@ -55,14 +57,14 @@ def _clear_strength(composition: Composition, need: Need, length: float) -> floa
 
 def propose(composition: Composition, need: Need, within: float = math.inf) -> Proposal[Smoothing] | None:
     """The smoothing that should meet the need. One slower than ``within`` seconds need not be found."""
-    length = _bend_length(composition, need)
+    length = bend_length(composition, need)
     mu = max(
         length * math.exp(min(need.goal - need.level, 0) / 2), _clear_strength(composition, need, length)
     )
     if not (mu := min(mu, _STRONGEST)) > _WEAKEST:
         return None
     strength = Fraction(mu).limit_denominator(2 ** (_STRENGTH_BITS - math.floor(math.log2(mu))))
-    own, best = replace(need, goal=need.goal - _LINE_NATS, other_goal=None), None
+    own, best = replace(need, goal=need.goal - _LINE_NATS, other_goal=None, points=2 * need.points), None
     # The stronger noise sets the strip. The weaker one decays later, and so needs a longer line.
     if line := vertical.propose(with_noise(composition, RATIO * strength), own, _LINES_TRIED):
         longer = replace(line.recipe, nodes=math.ceil(RATIO * line.recipe.nodes))

@@ -52,7 +52,7 @@ class _Planner:
     """Tapers on one line. With ``listing`` there is a crowd for each atom, and otherwise one for them all."""
 
     def __init__(self, composition: Composition, need: Need, line: Line, listing: bool, gap: float) -> None:
-        self.composition, self.line, self.listing = composition, line, listing
+        self.composition, self.need, self.line, self.listing = composition, need, line, listing
         self.low, self.high = map(float, need.thresholds)
         self.atom_laws = comb.with_atoms(composition)
         self.unsplit, self.gap, self.width = False, math.inf, math.inf
@@ -184,6 +184,7 @@ class _Planner:
         return cheapest(
             vertical.priced(
                 self.composition,
+                self.need,
                 own,
                 whole,
                 nodes,

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.cycles import LONGEST_CYCLE, cycle, unit_of
+from symdp.accounting.engine.methods.cycles import LONGEST_CYCLE, LONGEST_TRANSFORM, cycle, far_cycle, unit_of
 from symdp.accounting.engine.methods.far import FAR_NATS, SLAB_NODES, row_length
 from symdp.accounting.engine.methods.recipe import Recipe
 from symdp.accounting.engine.methods.vertical import Line
@@ -45,7 +45,7 @@ _NODES_EACH_NAT, _NODES_RISE = (
 )  # the first count of nodes that is tried, and the most that it grows by
 _LEAST_POWER, _MOST_GUESSES = 0.1, 6  # of the count, by which an envelope falls; and guesses before bisection
 MOST_NODES = 2**23  # the whole numbers of a longer line take hundreds of megabytes,
-_MOST_BALLS = 2**18  # and so do more nodes in balls
+MOST_BALLS = 2**18  # and so do more nodes in balls
 _LEAST_HEAD, _LEAST_FAR = 128, 1000  # nodes: fewer do not repay a slab, or the tables of whole numbers
 _LONG_NATS = 28  # what a step keeps in long discs, less a margin; a power keeps less by half its log count
 _CYCLE_BITS = 4  # of the odd part of a cycle's length: Arb's Fourier transform is slow with a large prime
@@ -119,7 +119,7 @@ class _Lines:
             depth + POWER_NATS * log_steps - spared,
         )
         cutoff = float(self._log_cutoffs[pick])
-        return Line(left, tilt, right, period, 1, nats, bits, log_cutoff=cutoff, in_balls=self.need.in_balls)
+        return Line(left, tilt, right, period, 1, nats, bits, log_cutoff=cutoff)
 
 
 def in_step(composition: Composition, period: float) -> float:
@@ -129,7 +129,7 @@ def in_step(composition: Composition, period: float) -> float:
     if unit is None:
         return period
     count = math.ceil(Fraction(period) / unit)
-    rung = 1 << max(count.bit_length() - _CYCLE_BITS, 0)
+    rung = 1 << max(count.bit_length() - _CYCLE_BITS, 0) if count < LONGEST_TRANSFORM else 1
     return float(math.ceil(count / rung) * rung * unit)
 
 
@@ -186,7 +186,7 @@ def _fewest(excess: Callable[[int], float], top: float, most: int) -> int | None
     return many
 
 
-def _with_nodes(composition: Composition, line: Line, stride: int = 1) -> Line | None:
+def with_nodes(composition: Composition, line: Line, most: int = MOST_NODES, stride: int = 1) -> Line | None:
     """The line with enough nodes for its cut-off, from the decay of every few laws. None if too many."""
     laws = dict(enumerate(composition.laws))
     envelopes = {place: law.log_envelope(line.t) for place, (law, _) in laws.items() if place % stride == 0}
@@ -201,7 +201,7 @@ def _with_nodes(composition: Composition, line: Line, stride: int = 1) -> Line |
         )
         return sum(logs) - math.log(math.pi * height) - line.log_cutoff + CUTOFF_MARGIN
 
-    many = _fewest(excess, excess(2, decays=False), MOST_NODES if stride == 1 else _CHEAP_NODES)
+    many = _fewest(excess, excess(2, decays=False), most)
     if many is None:
         return None
     line = replace(line, nodes=many)
@@ -220,11 +220,11 @@ def _with_nodes(composition: Composition, line: Line, stride: int = 1) -> Line |
 
 def line_seconds(composition: Composition, line: Line, nodes: float | None = None) -> float:
     """About how long a curve along this line takes in balls, if only this many of its nodes are summed."""
-    if (nodes := nodes or line.nodes) > _MOST_BALLS:
+    if (nodes := nodes or line.nodes) > MOST_BALLS:
         return math.inf
     own = sum(
         costs.cycle(length, nodes)
-        if (length := cycle(law, line.period, math.inf if line.head else nodes))
+        if (length := cycle(law, line.period, nodes))
         else law.blocks_cost(
             line.t,
             line.height,
@@ -248,41 +248,51 @@ def _with_far_nodes(composition: Composition, line: Line, nodes: float, length: 
         return math.inf, 0
     head = max(math.ceil(math.exp(lost)), _LEAST_HEAD)
     near = max(head * nodes / line.nodes, _LEAST_HEAD)
-    cycles = [cycle(law, line.period, math.inf) for law, _ in laws]
-    outputs = [
-        (0, 1) if own else (law.output_count(line.t, line.height, FAR_NATS), count)
-        for (law, count), own in zip(laws, cycles, strict=True)
-    ]
-    slabs = math.log2(line.nodes / head) + nodes / SLAB_NODES
-    seconds = costs.far_nodes(nodes, slabs, length or row_length(line.nodes), outputs) + sum(
-        costs.cycle(own, 0) for own in cycles if own
+    length, seconds = (
+        length or row_length(line.nodes),
+        line_seconds(composition, replace(line, nodes=head), near),
     )
-    return seconds + line_seconds(composition, replace(line, nodes=head, head=head), near), head
+    outputs = [(law.output_count(line.t, line.height, FAR_NATS), count) for law, count in laws]
+    for place, (law, _) in enumerate(laws):
+        if own := far_cycle(law, line.period, nodes, length):
+            seconds += costs.far_nodes(costs.FAR_CYCLE * own, 0, row_length(own), [outputs[place]])
+            outputs[place] = 0, 1
+    slabs = math.log2(line.nodes / head) + nodes / SLAB_NODES
+    return seconds + costs.far_nodes(nodes, slabs, length, outputs), head
 
 
 def priced(
-    composition: Composition, recipe: Own, line: Line, nodes: float, more: float = 0.0, length: int = 0
+    composition: Composition,
+    need: Need,
+    recipe: Own,
+    line: Line,
+    nodes: float,
+    more: float = 0.0,
+    length: int = 0,
 ) -> Proposal[Own]:
     """A recipe that sums this many of a line's nodes, and spends ``more`` seconds besides.
 
     If they are not all of its nodes, they come in blocks of this ``length``.
     """
     seconds = line_seconds(composition, line, nodes + costs.in_blocks(nodes, length) if length else nodes)
-    least = line_seconds(composition, replace(line, nodes=2))
-    if nodes > _LEAST_FAR and not line.in_balls and seconds > costs.SHORT_LINE * least:
+    seconds += need.points * costs.line_value(nodes)
+    least = line_seconds(composition, replace(line, nodes=2)) + need.points * costs.line_value(2)
+    if nodes > _LEAST_FAR and not need.in_balls and seconds > costs.SHORT_LINE * least:
         quicker, head = _with_far_nodes(composition, line, nodes, length)
-        if quicker < seconds:
+        if (quicker := quicker + need.points * costs.line_value(nodes, head)) < seconds:
             own: Any = recipe
             change: Any = {"head": head} if own is line else {"line": replace(own.line, head=head)}
             seconds, recipe = quicker, replace(own, **change)
     return Proposal(seconds + more, recipe, seconds + more < costs.SHORT_LINE * least)
 
 
-def _costed(composition: Composition, candidate: Line) -> Proposal[Line] | None:
+def _costed(composition: Composition, need: Need, candidate: Line) -> Proposal[Line] | None:
     candidate = replace(candidate, nats=candidate.nats - _PLAIN_NATS)
     stride = min(len(composition.laws) // _LEAST_ENVELOPES, _LONGEST_STRIDE)
-    line = (stride > 1 and _with_nodes(composition, candidate, stride)) or _with_nodes(composition, candidate)
-    found = line and priced(composition, line, line, line.nodes)
+    line = (stride > 1 and with_nodes(composition, candidate, _CHEAP_NODES, stride)) or with_nodes(
+        composition, candidate
+    )
+    found = line and priced(composition, need, line, line, line.nodes)
     return found if found and found.seconds < math.inf else None
 
 
@@ -293,12 +303,12 @@ def propose(composition: Composition, need: Need, most_tried: int | None = None)
     best, lines, each = None, _Lines(composition, need, table), composition.effort
     if need.other_goal is not None:
         both = _Lines(composition, need, table, need.other_goal)
-        found = both.score < _DEAREST_FOR_BOTH * lines.score and _costed(composition, next(iter(both)))
+        found = both.score < _DEAREST_FOR_BOTH * lines.score and _costed(composition, need, next(iter(both)))
         if found and found.seconds * (1 - lines.score / both.score) < _SECOND_LINE_EACH * each:
             best, lines = found, both
     last = math.inf
     for tried, candidate in enumerate(islice(lines, most_tried), 1):
-        found = best if best and tried == 1 else _costed(composition, candidate)
+        found = best if best and tried == 1 else _costed(composition, need, candidate)
         best, seconds = cheapest([best, found]), found.seconds if found else math.inf
         if best and (best.short or best.seconds < costs.GOOD_LINE_EACH * each * tried**2):
             break
