@@ -9,7 +9,7 @@ one takes ``nats``, it aims at an error of exp(-nats) M(t) and returns a true bo
 """
 
 import math
-from abc import ABC, abstractmethod
+from abc import ABC, ABCMeta, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -130,7 +130,13 @@ class SeriesPiece(Piece):
 FINE_POINTS = 4
 
 
-class Law(ABC):
+class _Nominal(ABCMeta):
+    """No law is a virtual subclass. So ``isinstance`` need not search for those, which is slow."""
+
+    __instancecheck__ = type.__instancecheck__
+
+
+class Law(metaclass=_Nominal):
     """The law of the privacy loss of one step. Subclasses are frozen dataclasses of exact parameters."""
 
     @property

@@ -51,7 +51,9 @@ _PLAIN_NATS = 1.6  # a step for at most this many times the nats asked leaves a 
 _TRIAL_NATS = 100  # a trial step damps each edge by exactly this much, which shows the edges' mass
 _LENGTHS = [1.05**k for k in range(124)]  # in y, up to 400
 _TAYLOR_NATS = 2  # times the Taylor reach: what those alternating sums lose
-_SPARE_BITS = -35  # on top of the guard bits, most of which the margins of the nats make needless
+_SPARE_BITS = -53  # on top of the guard bits, which the margins of the nats make needless
+_LEAST_BITS = 64  # fewer are no quicker
+_ALIVE_SHARE = 1 / 4  # of the nodes: a threshold that is not right beside a shift damps the others
 _SERIES_PAIRS = 20  # a series at one node takes about as long as this many nodes of a ray
 _WINDOW_SLACK, _WIDEST_WINDOW = 0.3, 6  # in r: the nodes between the Taylor sum and the dead ones
 
@@ -137,13 +139,14 @@ class _Planner:
         cancelled = max(float(need.high), 0) if vertex < -1 and not need.add else 0
         bits = int(BITS_PER_NAT * (inner + _TAYLOR_NATS * taylor_reach(nats) + length + cancelled))
         bits += guard_bits(self.composition, vertex, need) + _SPARE_BITS
-        bend = Bend(contour, nats, max(-need.goal, 0) + MARGIN, bits)
+        bend = Bend(contour, nats, max(-need.goal, 0) + MARGIN, max(bits, _LEAST_BITS))
         return Proposal(self._seconds(bend, every), bend)
 
     def _seconds(self, bend: Bend, sketches: list[RaySketch]) -> float:
         contour, nats = bend.contour, bend.nats
         window = min(math.log(nats / contour.omega / taylor_reach(nats)) + _WINDOW_SLACK, _WIDEST_WINDOW)
         seconds = costs.bent_sum(contour.nodes, self.terms, bend.bits)
+        seconds += self.need.points * costs.bent_value(_ALIVE_SHARE * contour.nodes)
         for sketch in sketches:
             if isinstance(sketch.piece, SeriesPiece):
                 seconds += costs.ray(0, _SERIES_PAIRS, contour.nodes, nats, bend.bits)

@@ -79,12 +79,12 @@ class _Lines:
         if other is not None:
             shared = np.minimum(self._log_cutoffs, other - replace(need, add=not need.add).log_weight(t))
             heights, self._log_cutoffs = heights + (self._log_cutoffs - shared), shared
-        above, gaps = np.maximum(heights, 0.0) + _MARGIN, t - t[:, None]
+        above, to_pole = np.maximum(heights, 0.0) + _MARGIN, tilts.to_pole(t)
+        # For each line, 1 over the period that each edge would need: negative for an edge on its left.
+        self._rates = t - t[:, None]
+        self._rates /= above
         with np.errstate(divide="ignore", over="ignore"):
-            periods = above / np.abs(gaps)
-        # For each line, the period that each edge on its left and on its right would need.
-        self._sides = np.where(gaps < 0, periods, np.inf), np.where(gaps > 0, periods, np.inf)
-        self._periods, to_pole = np.maximum(*(side.min(axis=1) for side in self._sides)), tilts.to_pole(t)
+            self._periods = 1 / np.minimum(np.abs(self._rates.min(axis=1)), np.abs(self._rates.max(axis=1)))
         self._depths = above + np.log1p(2 / (self._periods * to_pole)) + np.log1p(1 / to_pole)
         self._heights = np.where(allowed, heights, np.inf)
         self._scores = np.where(allowed, self._periods * (self._depths + _FIXED_NATS) ** 2, np.inf)
@@ -107,7 +107,7 @@ class _Lines:
 
     def _line(self, pick: int) -> Line:
         composition, tilt, depth = self.composition, float(self.t[pick]), float(self._depths[pick])
-        left, right = (float(self.t[side[pick].argmin()]) for side in self._sides)
+        left, right = float(self.t[self._rates[pick].argmin()]), float(self.t[self._rates[pick].argmax()])
         log_steps = math.log(composition.steps)
         spared = 0 if composition.discrete else _SMOOTH_NATS * log_steps
         bits = int(tilts.BITS_PER_NAT * (depth * (1 + _CANCELLED) - spared))
