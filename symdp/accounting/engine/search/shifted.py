@@ -14,7 +14,7 @@ from symdp.accounting import costs
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.recipe import FamilyRecipe, Recipe
 from symdp.accounting.engine.methods.shifted import Parts, Shifted
-from symdp.accounting.engine.search import bent, comb, sums, tilts, vertical
+from symdp.accounting.engine.search import bent, comb, polynomials, sums, tilts, vertical
 from symdp.accounting.engine.search.proposal import Proposal, cheapest
 from symdp.accounting.engine.search.sums import MARGIN, MOVES, atom_counts, law_counts
 from symdp.accounting.laws.offers import Need
@@ -93,7 +93,7 @@ def propose(
 
     It is priced for ``uses`` values at each epsilon. One slower than ``within`` seconds may be missed.
     """
-    best = None
+    best, uses = None, uses * max(need.points / costs.SHIFTED_EVALUATIONS, 1)
     for choice in _choices(composition, need, uses):
         if choice.seconds(uses) < within:
             best = cheapest([best, _listing(composition, need, choice, within, plan, uses)])
@@ -166,6 +166,7 @@ def _often_used(
     if rest.continuous and (line := vertical.propose(rest, need, _LINES_TRIED)):
         yield with_values(line, costs.line_value(line.recipe.nodes, line.recipe.head))
     yield propose(rest, need, within, plan, uses)
+    yield polynomials.propose(rest, replace(need, points=math.ceil(costs.SHIFTED_EVALUATIONS * uses)), within)
     if comb.with_atoms(rest) and not rest.discrete and (curve := bent.propose(rest, need)):
         yield with_values(curve, costs.bent_value(curve.recipe.contour.nodes))
 

@@ -215,12 +215,12 @@ def _from_a_table(
 def propose(composition: Composition, need: Need, uses: float = 1) -> Proposal[Sum] | None:
     """An exact sum, if the steps that are not discrete have a closed form together.
 
-    It is priced for ``uses`` values at each epsilon that a search tries.
+    It is priced for ``uses`` values at each epsilon that a search tries, or that the need has ``points`` for.
     """
     summed, rest = composition.discrete, composition.continuous
     nats, guard = max(-need.goal, 0) + MARGIN, guard_bits(composition, 1, need)
     recipe = Sum(nats, int(BITS_PER_NAT * nats) + 2 * guard)
-    tilts = [-need.add]
+    tilts, uses = [-need.add], uses * max(need.points / costs.EVALUATIONS, 1)
     # The kernel's size in atoms, and the products to build it and to evaluate it once.
     size = work = each = 0.0
     if not rest:
