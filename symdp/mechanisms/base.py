@@ -12,7 +12,7 @@ from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.moments import Moments
 from symdp.errors import InputError
 from symdp.numeric.digits import decimal_text, exact_text
-from symdp.numeric.exact import Extended, Number, nonnegative, probability, shown, whole
+from symdp.numeric.exact import Extended, Number, exact, nonnegative, probability, shown, whole
 from symdp.numeric.turns import cached_property
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ FEW_DISTINCT = 32  # a plan with fewer is never condensed, and need not load the
 MAX_GROUP = 10**6
 LEAST_NOISE, MOST_NOISE = Fraction(1, 10**20), Fraction(10**20)
 LEAST_RATE = Fraction(1, 10**30)
+_SHORT = 10**20  # a ratio of integers up to this is within those limits. Comparing fractions is slow.
 
 Attained: TypeAlias = Law | tuple[tuple[Law, int], ...] | None
 """What one step is proved to leak: a law, several laws with their counts, or nothing."""
@@ -34,9 +35,10 @@ Attained: TypeAlias = Law | tuple[tuple[Law, int], ...] | None
 
 def read_noise(value: object, name: str = "noise_multiplier") -> Fraction:
     """A noise multiplier within the limits, or 0."""
-    noise = nonnegative(value, name)
-    long = max(noise.as_integer_ratio()) > MOST_NOISE.numerator  # comparing fractions is slow
-    if long and not LEAST_NOISE <= noise <= MOST_NOISE:
+    top, bottom = (noise := exact(value, name)).as_integer_ratio()
+    if 0 <= top <= _SHORT and bottom <= _SHORT:
+        return noise
+    if not LEAST_NOISE <= nonnegative(value, name) <= MOST_NOISE:
         raise InputError(f"{name} = {shown(value)} is past the limit. Give 0, or a value from 1e-20 to 1e20.")
     return noise
 
@@ -61,8 +63,10 @@ def read_chances(values: object, name: str, most: int) -> tuple[Fraction, ...]:
 
 def read_rate(value: object, name: str = "sample_rate") -> Fraction:
     """A probability that is 0, 1, or within the limits of both."""
-    rate = probability(value, name)
-    if rate.denominator > LEAST_RATE.denominator and 0 < min(rate, 1 - rate) < LEAST_RATE:
+    top, bottom = (rate := exact(value, name)).as_integer_ratio()
+    if 0 <= top <= bottom <= _SHORT:
+        return rate
+    if 0 < min(probability(value, name), 1 - rate) < LEAST_RATE:
         raise InputError(
             f"{name} = {shown(value)} is past the limit. Give 0, 1, or a value 1e-30 or more from both."
         )
@@ -195,7 +199,8 @@ def _json_value(value: object) -> object:
 
 def poisson_assumption(rate: Fraction) -> list[str]:
     """The assumption of a step that samples at this rate."""
-    return [POISSON] if 0 < rate.numerator < rate.denominator else []
+    top, bottom = rate.as_integer_ratio()
+    return [POISSON] if 0 < top < bottom else []
 
 
 POISSON = (
@@ -294,6 +299,8 @@ class Plan:
     @property
     def group_size(self) -> int:
         """How many records of one person every step protects together."""
+        if self.steps and _covered(self.steps[0][0]) == 1:
+            return 1
         return min((_covered(step) for step, _ in self.steps), default=1)
 
     @property

@@ -325,8 +325,8 @@ class Run:
 
     def __hash__(self) -> int:
         # Hashing a Fraction inverts its denominator, which would be most of the time of a long log.
-        noise, rate, batch = self.noise_multiplier or 0, self.sample_rate or 0, self.batch_size or 0
-        ratios = noise.as_integer_ratio(), rate.as_integer_ratio(), batch.as_integer_ratio()
+        noise, rate = self.noise_multiplier, self.rate
+        ratios = noise is None or noise.as_integer_ratio(), rate is None or rate.as_integer_ratio()
         return hash((ratios, self.dataset_size, self.steps))
 
     def quickly(self, noise_multiplier: Fraction | None, steps: int | None = None) -> "Run":

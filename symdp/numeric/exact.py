@@ -45,9 +45,11 @@ def shown(value: object) -> str:
 def exact(value: object, name: str) -> Fraction:
     """The exact finite value of a decimal, a fraction such as ``256/60000`` or a Python number."""
     # A long schedule reads hundreds of thousands of numbers, nearly all of these types.
-    if type(value) is Fraction and type(value.numerator) is type(value.denominator) is int:
-        return value
-    if (type(value) is float or type(value) is str) and (plain := _plain(value)) is not None:
+    if type(value) is Fraction:
+        top, bottom = value.as_integer_ratio()
+        if type(top) is type(bottom) is int:
+            return value
+    elif (type(value) is float or type(value) is str) and (plain := _plain(value)) is not None:
         return plain
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return Fraction(int(value.numerator), int(value.denominator))
@@ -56,9 +58,9 @@ def exact(value: object, name: str) -> Fraction:
     text = str(value).strip().replace("\N{MINUS SIGN}", "-")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{name} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
-    top, slash, bottom = text.partition("/")
-    numerator = _decimal(top.strip(), text, name)
-    denominator = _decimal(bottom.strip(), text, name) if slash else 1
+    above, slash, below = text.partition("/")
+    numerator = _decimal(above.strip(), text, name)
+    denominator = _decimal(below.strip(), text, name) if slash else 1
     if denominator == 0:
         raise InputError(f"{name} = {shown(text)} divides by zero. Give a denominator above 0.")
     return numerator / denominator if slash else numerator

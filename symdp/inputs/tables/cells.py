@@ -18,7 +18,8 @@ _TO_ASCII = str.maketrans(
 )
 _WRAPPING = re.compile(r'="(.*)"|\'(.*)')
 _AMBIGUOUS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_PLAIN_DECIMAL = re.compile(r"[0-9]{1,50}\.[0-9]{1,50}(?:e-[0-9]+)?")  # as a program writes it
+# As a program writes it, unless that is ambiguous.
+_PLAIN_DECIMAL = re.compile(rf"(?!{_AMBIGUOUS.pattern}\Z)[0-9]{{1,50}}\.[0-9]{{1,50}}(?:e-[0-9]+)?")
 _DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[-. ]+[^\W\d]{3,4}\.?|[^\W\d]{3,4}[-. ]+\d{1,4}")
 
 
@@ -80,7 +81,7 @@ def number(text: str, settle: Callable[[], Mark | None], *, whole: bool = False)
     """
     if text.isascii() and text.isdecimal() and len(text) < 100:
         return Fraction(int(text))
-    if _PLAIN_DECIMAL.fullmatch(text) and not _AMBIGUOUS.fullmatch(text):
+    if _PLAIN_DECIMAL.fullmatch(text):
         return exact(text, "the value")
     marks = _marks(text)
     if not marks:

@@ -170,7 +170,7 @@ class Records:
         remarks: list[Row] = []
         headed = len(self._header.filled)
         for row in self._body():
-            filled = len(row.filled)
+            filled = len(row.cells) - row.cells.count("")
             if not self.lines and filled > 2:
                 refuse_units(self.path, row)
             if filled < headed and (row.is_footnote or (remarks and filled == 1 and not row.has_number)):
@@ -186,9 +186,10 @@ class Records:
     def _read(self) -> list[tuple[int, str]]:
         """Fill the columns, and return the position and label of each row that calls itself a total."""
         width, totals, hashed, summaries = len(self._header.cells), [], [], []
+        wanted = [(self._cells[name], place) for name, place in self._places.items()]
         for row in self._records():
-            given = row.cells + [""] * (width - len(row.cells))
-            if any(given[width:]):
+            given = row.cells if len(row.cells) == width else row.cells + [""] * (width - len(row.cells))
+            if len(given) > width and any(given[width:]):
                 raise InputError(
                     f"{self.path}, line {row.line}: the row has {len(given)} cells, but the header on line "
                     f"{self._header.line} has {width} ({split_at(self._separator)}). "
@@ -201,8 +202,8 @@ class Records:
             elif first.casefold() in _SUMMARIES and given.index(first) not in self._places.values():
                 summaries.append(row)
             self.lines.append(row.line)
-            for name, place in self._places.items():
-                self._cells[name].append(given[place])
+            for column, place in wanted:
+                column.append(given[place])
         if 0 < len(summaries) < min(len(self.lines), 4) and summaries[-1].line >= self.lines[-2]:
             raise InputError(
                 f"{self.path}, line {summaries[-1].line}: the row is labelled "

@@ -182,7 +182,7 @@ class _Tally:
     @cached_property
     def _rates(self) -> list[tuple[int, int]]:
         """The numerator and the denominator of each row's rate."""
-        return [(run.rate or 0).as_integer_ratio() for run in self.runs]
+        return [(0, 1) if run.rate is None else run.rate.as_integer_ratio() for run in self.runs]
 
     def _epochs_in(self, counts: Sequence[int]) -> float | Fraction:
         """The most epochs that the steps of the first rows can be: a loader may drop its last batch."""
