@@ -155,9 +155,9 @@ def test_a_moment_of_the_leakiest_step(order, t):
     assert bounds(found, truth * (1 - 1e-12), 1.45 if t > order else 1.05)
 
 
-@pytest.mark.parametrize("rows", [2, 13, 40])
+@pytest.mark.parametrize("rows", [2, 40])
 def test_a_product_with_real_densities(rows):
-    """With many rows the factors are padded, and rounded to numbers that are short."""
+    """With many rows the factors are rounded to numbers that are short."""
     kernel = [[acb(0, j * k).exp() for j in range(70)] for k in range(rows)]
     densities = [[(arb(j - k) ** 2 / -9).exp() for j in range(70)] for k in range(64)]
     found = rule._dot_products(kernel, arb_mat(densities))

@@ -118,7 +118,7 @@ class Cell:
         self._axes, self._all_counts, self.places = (noises, rates), counts, places
         self.counts = counts[places]
         self.size, self.steps = len(places), int(self.counts.sum())
-        self._sums: tuple[int, arb_mat] = 0, arb_mat(0, 0)
+        self._sums: list[tuple[int, arb_mat]] = []
 
     @cached_property
     def box(self) -> Box:
@@ -172,10 +172,14 @@ class Cell:
             raise ValueError("a step of the schedule lies outside its box")
         return x, y
 
+    def _held(self, rows: int, columns: int, bits: int) -> list[arb_mat]:
+        return [
+            own for held, own in self._sums if held >= bits and own.nrows() >= rows and own.ncols() >= columns
+        ]
+
     def has_sums(self, rows: int, columns: int, bits: int) -> bool:
         """Whether these ``sums`` are at hand."""
-        held, known = self._sums
-        return held >= bits and known.nrows() >= rows and known.ncols() >= columns
+        return bool(self._held(rows, columns, bits))
 
     def sums(self, rows: int, columns: int, bits: int) -> arb_mat:
         """The sums over the steps of T_j(x) T_k(y), for j < rows and k < columns, in fixed point with these
@@ -184,8 +188,10 @@ class Cell:
             # The next request often needs a few degrees more.
             high, wide = (count + _SPARE_DEGREES * (count > 1) for count in (rows, columns))
             with precision(bits + 2 * _SPARE_BITS):
-                self._sums = bits, chebyshev_sums(*self._coordinates(bits), self.counts, high, wide, bits)
-        return arb_mat([row[:columns] for row in self._sums[1].tolist()[:rows]])
+                self._sums.append(
+                    (bits, chebyshev_sums(*self._coordinates(bits), self.counts, high, wide, bits))
+                )
+        return arb_mat([row[:columns] for row in self._held(rows, columns, bits)[-1].tolist()[:rows]])
 
 
 class Groups:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from operator import itemgetter
 
 import numpy as np
 from flint import acb, arb, ctx
@@ -167,8 +168,17 @@ class Schedule(Law):
         with precision(_BOUND_BITS + self._root.steps.bit_length()):
             return self.mgf_bound(t, nats) * Decay(self._groups, t).proved(height)
 
+    def _anticipate(self) -> None:
+        """Take the sums of the cheapest line that was priced. Its bounds come first, and can share them."""
+        lines = [found for request, (_, found) in self._plans.items() if request.count > 2]
+        seconds, parts = min(lines, key=itemgetter(0), default=(math.inf, []))
+        for part in parts if seconds < _LONGEST_BOUND else ():
+            if part.ellipses:
+                part.cell.sums(part.ellipses[0].nodes, part.ellipses[1].nodes, part.bits)
+
     def mgf_bound(self, t: float, nats: float) -> arb:
         if (t, nats) not in self._bounds:
+            self._anticipate()
             with precision(_BOUND_BITS + self._root.steps.bit_length()):
                 found = [self._convexity_bound(t)]
                 if self._plan(t, 0.0, 1, nats, _LONGEST_BOUND)[0] < _LONGEST_BOUND:

@@ -46,7 +46,7 @@ _WORTH_SPLITTING = 0.02  # seconds
 # matrix; a point, and a value of M at it; and one row's remainder.
 _CELL, _NODE, _DENSITY, _BELL, _KERNEL = 4e-3, 2e-5, 1e-6, 3e-6, 7e-7
 _PRODUCT, _PLACE, _VALUE, _ROW = 1.3e-7, 1.5e-5, 4e-6, 8e-5
-_REAL_SHARE = 0.25  # of the densities and the products, if the nodes are on the axis
+_REAL_SHARE = 0.3  # of the densities and the products, if the nodes are on the axis
 # And for one step, at the usual bits: a coordinate, a polynomial, and a product of two.
 _POINT, _DEGREE, _PAIR, _USUAL_BITS = 6e-7, 5e-8, 2e-9, 80
 

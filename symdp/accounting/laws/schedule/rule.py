@@ -20,9 +20,8 @@ from symdp.numeric.ledger import TRANSFORM, Term, widened
 _MASS_NATS = 4  # outputs this far below the peak are bounded crudely
 _MASS_REACH, _MASS_POINTS = 5, 200  # the peaks are looked for this far out, on at most this many points
 _MASS_CELL = 1.5  # a chord over this many units of w, or standard deviations, loses at most a third
-# Arb multiplies real matrices as integers if every side is this long. For short numbers that is three times
-# as quick, which repays rows of zeros once there are this many others.
-_IN_INTEGERS, _WORTH_PADDING = 61, 24
+# Arb multiplies real matrices as integers if every side is this long. That is quick for short numbers.
+_IN_INTEGERS = 61
 
 
 def _density(power: arb, mean: arb, spread: arb) -> TiltedDensity:
@@ -157,14 +156,11 @@ def _dot_products(kernel: list[list[acb]], densities: arb_mat | acb_mat) -> list
     if isinstance(densities, acb_mat):
         return list((densities * acb_mat(kernel).transpose()).transpose().tolist())
     parts = [part for row in kernel for part in ([own.real for own in row], [own.imag for own in row])]
-    count, nodes = len(parts), densities.ncols()
-    if count > _WORTH_PADDING and min(densities.nrows(), nodes) >= _IN_INTEGERS:
-        factor = _snapped(arb_mat(parts + [[0] * nodes] * (_IN_INTEGERS - count)))
-        densities = _snapped(densities)
-    else:
-        factor = arb_mat(parts)
+    factor = arb_mat(parts)
+    if min(len(parts), densities.nrows(), densities.ncols()) >= _IN_INTEGERS:
+        factor, densities = _snapped(factor), _snapped(densities)
     sums = (densities * factor.transpose()).transpose().tolist()
-    return [list(map(acb, sums[k], sums[k + 1])) for k in range(0, count, 2)]
+    return [list(map(acb, sums[k], sums[k + 1])) for k in range(0, len(sums), 2)]
 
 
 class Transforms:
