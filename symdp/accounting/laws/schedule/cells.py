@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from fractions import Fraction
+from functools import reduce
+from operator import mul
 from typing import TypeAlias
 
 import numpy as np
@@ -33,7 +35,7 @@ def _logs(ratios: Iterable[tuple[int, int]]) -> list[arb]:
 
 def _product(factors: list[int]) -> arb:
     starts = range(0, len(factors), _EXACT_FACTORS)
-    return math.prod((math.prod(factors[start : start + _EXACT_FACTORS]) for start in starts), start=arb(1))
+    return reduce(mul, (math.prod(factors[start : start + _EXACT_FACTORS]) for start in starts), arb(1))
 
 
 class Axis:

@@ -176,7 +176,8 @@ class _Grid:
         size = bound[0] * (bound[1] * height).exp()
         if order:
             size *= binomial(acb(1 + arb(self._t), height), order)
-            return (size + abs(centre - 1)) / abs(centre)
+            gap: arb = (size + abs(centre - 1)) / abs(centre)
+            return gap
         return 1 + size / abs(centre)
 
     def _from_nodes(self, ratios: list[acb], large: dict[int, arb]) -> arb:
@@ -185,7 +186,8 @@ class _Grid:
         for axis, size in large.items():
             plain[axis] = remainder(size, arb(self._ellipses[axis].radius), self._ellipses[axis].nodes)
         at_nodes = reduce(arb.max, map(acb.abs_upper, map(sub, ratios, repeat(acb(1)))))
-        return at_nodes * mul(*self._gains) + grid_bound(1, plain[0], plain[1], self._gains[0])
+        between: arb = at_nodes * mul(*self._gains)
+        return between + grid_bound(1, plain[0], plain[1], self._gains[0])
 
     def product(self, values: list[acb], height: arb) -> acb:
         """The product over the steps, from M at the nodes. Write M = c (1 + g), with c a middle value."""

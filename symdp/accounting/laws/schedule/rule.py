@@ -180,7 +180,7 @@ class Transforms:
         self._keeps = [-odds.exp().log1p() for _, odds in points]
         squares = [(node - centre) * (centre - node) / 2 for node in nodes]
         weights = [power * log + (spacing / (2 * arb.pi()).sqrt()).log() for log in self._logs]
-        first, terms, before = rule.places.start * spacing - centre, [], None
+        first, terms, before = rule.places.start * spacing - centre, list[Any](), None
         for (noise, odds), keep in zip(points, self._keeps, strict=True):
             # The density is a bell that the points of one noise share, times a geometric sequence.
             if noise is not before:

@@ -42,7 +42,7 @@ class Fixed:
         scaled = list(map(mul, values, repeat(arb(1 << bits))))
         # The radius of a sum is at least that of each term, and has few enough bits for a float.
         radius = math.ceil(float(sum(scaled, arb(0)).rad())) + 1
-        floors = map(arb.unique_fmpz, map(arb.floor, map(arb.mid, scaled)))
+        floors: Any = map(arb.unique_fmpz, map(arb.floor, map(arb.mid, scaled)))
         return cls(np.fromiter(map(int, floors), object, len(scaled)), radius, bits)
 
     def __getitem__(self, places: NDArray[np.intp] | slice) -> "Fixed":
