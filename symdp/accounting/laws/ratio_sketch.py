@@ -40,7 +40,7 @@ _FAINT_NATS, _FAINT_SIZE = 75, 100  # what those keep, until |z| is larger than 
 
 # The cells of an envelope, as (longest, longest times the reach, share of the height that their proof keeps).
 # A slight decay means many steps and a short line, so that there a few more nodes cost less than fine cells.
-_FINE_CELLS, _COARSE_CELLS, _SLIGHT_DECAY = (0.15, 0.1, 0.93), (0.4, 0.25, 0.82), 0.5
+_FINE_CELLS, _COARSE_CELLS, _SLIGHT_DECAY = (0.1, 0.07, 0.93), (0.4, 0.25, 0.82), 0.5
 _SHORTEST_CELL, _MOST_CELLS = 0.02, 3000
 _MOST_STRETCH, _LONGEST_CELL = 4, 2.0  # of a cell that matters little: past these its error grows quickly
 _MOST_CELL_TERMS = 60_000  # cells times normals: about a third of a second
