@@ -18,25 +18,25 @@ from symdp.claims import AllOf, BoxInequality, Check, Identity, Inequality, Lazy
 height, mass, t, x, y = sympy.symbols("H M t x y", positive=True)
 Parts = dict[str, Any]
 
+_TILTS = {t: 2 * t + 1, -1 / (1 + t): 1, -1 - t: 2 * t + 1}  # on each side of the poles, with |t| + |1 + t|
 _SMALL, _LARGE = Rational(1, 2), 20  # the three ranges of y
 _TAIL = cos(y) - y * (pi / 2 - Si(y))  # the transform of 1/x^2 from 1 on
 _TILT_PEAK, _TILT_DECAY = Rational(3, 2), 7  # the tilt adds at most these, the second over y^2, for each tau
 
 
 def _parts() -> Parts:
-    """Both polynomials for no tilt, the growth of the second for each tau, and the kernels at a tilt."""
-    middle, gap = (
+    """Both polynomials for no tilt, the growth of the second for each tau, and the kernels at each tilt."""
+    tilted = [
         sum(own * (7 * x) ** k for k, own in enumerate(added)) * height**2
-        for added in traced(
-            lambda *own: [kernel.added for kernel in sandwich.kernels(*own)], t, height / 7, 7
-        )
-    )
+        for tilt in _TILTS
+        for added in traced(lambda *own: [own.added for own in sandwich.kernels(*own)], tilt, height / 7, 7)
+    ]
     plain = [sum(Rational(own) * x**k for k, own in enumerate(p)) for p in (sandwich.MIDDLE, sandwich.GAP)]
     return {
         "middle": plain[0],
         "gap": plain[1],
         "share": Rational(sandwich.TILT_SHARE),
-        "tilted": [middle, gap],
+        "tilted": tilted,
         "moved": traced(vertical.nodes_at, mass, {"t": t}, x),
     }
 
@@ -80,20 +80,26 @@ def _above(p: sympy.Expr, tail: int, near: Any, far: Any) -> list[Check]:
 )
 def between_two_bounds(found: Parts) -> Check:
     middle, gap, share = found["middle"], found["gap"], found["share"]
-    kernel = 1 / ((x - I * t / height) * (x - I * (t + 1) / height))
-    real, imaginary = (kernel.subs(x, 1) - 1).as_real_imag()
-    parts = sum(sympy.factorial(k + 1) * sin(x * y - k * pi / 2) / (x * y) ** (k + 1) / x for k in range(4))
+    tilted, (alpha, beta, along) = [], sympy.symbols("alpha beta lambda", real=True)
+    for tilt, size in _TILTS.items():
+        real, imaginary = (1 / ((1 - I * tilt / height) * (1 - I * (tilt + 1) / height)) - 1).as_real_imag()
+        tilted += [middle + real + I * x * imaginary, (1 + share * size / height) * gap]
+    first, second = x - I * along * alpha, x - I * along * beta
+    parts = sympy.Add(
+        *(sympy.factorial(k + 1) * sin(x * y - k * pi / 2) / (x * y) ** (k + 1) / x for k in range(4))
+    )
     return AllOf(
         *_above(middle + gap, 1, 0, 0),
         *_above(gap - middle, -1, 0, 0),
         *_above(share * gap, 0, _TILT_PEAK, _TILT_DECAY),
-        Identity(
-            found["tilted"], [middle + real + I * x * imaginary, (1 + share * (2 * t + 1) / height) * gap]
-        ),
+        Identity(found["tilted"], tilted),
         # The tail in closed form, and by parts. The last term and the rest are at most 24/y^4 each.
         Identity((-cos(x * y) / x - y * Si(x * y)).diff(x), cos(x * y) / x**2),
         Identity(parts.diff(x), cos(x * y) * (1 / x**2 - 120 / (x**6 * y**4))),
-        # The tilt's part of the kernel and its derivatives are below those of tau/x^3, and tau below x = 1.
+        # The tilt's part of the kernel is the integral of this over lambda from 0 to 1. Each factor is at
+        # least x in modulus, so that part and its derivatives are below those of tau/x^3.
+        Identity((1 / (first * second)).diff(along), I * (alpha / first + beta / second) / (first * second)),
+        Inequality(x**2, sympy.expand(first * first.conjugate())),
         Identity(1 + sympy.integrate(x**-3, (x, 1, sympy.oo)), _TILT_PEAK),
         Identity(1 + 3 + sympy.integrate((x**-3).diff(x, 2), (x, 1, sympy.oo)), _TILT_DECAY),
         Identity(found["moved"], mass * sympy.exp(-t * x)),

@@ -278,7 +278,7 @@ def selected_law(run: tuple[Chart, Chart], runs: Runs, aim: Aim) -> Law | None:
 
     def leak(p: arb, q: arb) -> arb:
         """What a test shows alone, or among other steps its M at the tilt where they all leak most."""
-        if not aim.plan.alone:
+        if aim.jointly:
             chances = (p.mid(), q.mid()), ((1 - p).mid(), (1 - q).mid())
             return sum(
                 (own * (own / other.max(least)) ** aim.tilt for own, other in chances if own > 0), arb(0)

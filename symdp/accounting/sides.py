@@ -28,7 +28,7 @@ from symdp.accounting.laws.conversion import Conversion, converted_pair, likely_
 from symdp.accounting.laws.moments import Moments, OfLaw, summed
 from symdp.accounting.laws.offers import FARTHEST
 from symdp.mechanisms.base import Aim, Attained, Composable, Mechanism, Plan, as_plan
-from symdp.mechanisms.group import ungrouped
+from symdp.mechanisms.group import Group, ungrouped
 from symdp.numeric.balls import ends, precision
 from symdp.numeric.exact import Extended
 from symdp.numeric.results import Enclosure
@@ -259,11 +259,24 @@ def attained_compositions(plan: Plan, aim: Aim) -> Iterator[Composition]:
     if any(step.moments() for step, _ in steps):
         log_delta = log_of(aim.delta) if aim.quantity == "epsilon" and aim.delta else None
         aim = replace(aim, tilt=likely_tilt(moments_of(plan), float(min(aim.epsilon, FARTHEST)), log_delta))
-    choices = [(step.attained(aim, count) or (None,), count) for step, count in steps]
-    for rank in range(max((len(laws) for laws, _ in choices), default=1)):
-        yield Composition(
-            own for laws, count in choices for own in _laws(laws[min(rank, len(laws) - 1)], count)
-        )
+    known: dict[tuple[Mechanism, bool], Sequence[Attained]] = {}
+    # Neither way to aim a test is always the better one.
+    for jointly in (False,) if aim.plan.alone else (True, False):
+        choices = []
+        for step, count in steps:
+            if (key := (step, jointly and _wraps(step))) not in known:
+                known[key] = step.attained(replace(aim, jointly=key[1]), count) or (None,)
+            choices.append((known[key], count))
+        for rank in range(max((len(laws) for laws, _ in choices), default=1)):
+            yield Composition(
+                own for laws, count in choices for own in _laws(laws[min(rank, len(laws) - 1)], count)
+            )
+
+
+def _wraps(step: Mechanism) -> bool:
+    """Whether the step samples or selects a plan, perhaps for a group."""
+    inside = step.mechanisms.steps if isinstance(step, Group) else ()
+    return isinstance(step, _Wrapper) or any(_wraps(own) for own, _ in inside)
 
 
 def _greatest(compositions: Iterable[Composition], query: Query, guarantee: Bounds, best: Bounds) -> Bounds:

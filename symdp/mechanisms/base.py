@@ -355,7 +355,8 @@ class Aim:
     """The point of a plan's guarantee that an attained pair should come close to. It guides, never proves.
 
     ``quantity`` is the one that was asked for, and ``tilt`` about the t of the plan's least Chernoff bound.
-    The second is filled in where a step has ``moments``.
+    The second is filled in where a step has ``moments``. A test of a plan inside a step is aimed either at
+    what it shows ``jointly`` with the other steps, or at what it shows by itself.
     """
 
     epsilon: Extended
@@ -365,6 +366,7 @@ class Aim:
     plan: Plan
     quantity: str = "epsilon"
     tilt: float = 1.0
+    jointly: bool = False
 
 
 _RELATION_WORDS = {

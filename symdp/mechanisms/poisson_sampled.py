@@ -52,9 +52,7 @@ from symdp.numeric.balls import ball, bits_for, ends, precision
 from symdp.numeric.exact import Extended, Number
 
 _GUARD_BITS = 256  # for rates down to 1e-30
-_AMPLE = (
-    2  # times its share of delta must a test show among other steps, whose loss is high about half the time
-)
+_AMPLE = 2  # times its share of delta must a test show, since the other steps' loss is high half the time
 _HIGHEST_LEVEL = Fraction(1, 10**6)  # the inner curve is followed at least this far, however low the rate
 
 
@@ -188,7 +186,7 @@ class PoissonSampled(AroundPlan):
             epsilon = min(epsilon, farthest_of_use(run, aim, delta))
         charts = self._inner.charts_of(run)
         point = Fraction(epsilon) if 0 < epsilon < math.inf else usual_epsilon(charts[0])
-        if not aim.plan.alone and epsilon and 0 < (share := _AMPLE * Fraction(delta) / count) < 1:
+        if aim.jointly and epsilon and 0 < (share := _AMPLE * Fraction(delta) / count) < 1:
             point = Fraction(min(point, charts[add].epsilon(share) or point))
         level = None if aim.plan.alone else Fraction(min(delta, aim.delta))
         tests = (best_tests(charts[side], [point], level)[0] for side in (add, not add))

@@ -41,7 +41,7 @@ class Stretch(NamedTuple):
 @lru_cache(maxsize=256)
 def _differences_of_power(power: int) -> acb_poly:
     """The j-th coefficient is the j-th difference of y^power at 0."""
-    return acb_poly([fmpz.stirling_s2(power, j) * fmpz.fac_ui(j) for j in range(power + 1)])
+    return acb_poly([fmpz.stirling_s2(power, j) * math.factorial(j) for j in range(power + 1)])
 
 
 def _differences(polynomial: acb_poly) -> acb_poly:

@@ -70,9 +70,9 @@ class Chart:
     def __init__(
         self, steps: Sequence[tuple[Law, int]], add: bool, depth: float, other: "Chart | None" = None
     ) -> None:
+        self._steps, self._add, self._depth, self._other = steps, add, depth, other
         if other and (other._steps != steps or other._add == add):
             raise ValueError("only the other direction of the same steps has a curve to lend")
-        self._steps, self._add, self._depth, self._other = steps, add, depth, other
         self._side = Direction(Composition(steps), add, _LONE_DIGITS)
         self._dots = steps[0][0] if len(steps) == 1 and steps[0][1] == 1 else None
         self._curves: list[list[tuple[Fraction, _Curve]]] = []
@@ -94,7 +94,7 @@ class Chart:
 
     def _eased(self, band: Need) -> Need:
         """The need of a tail, with the greater errors that will do where delta is above its level."""
-        eases, level = [], self._bands[0].level
+        eases, level = list[tuple[Fraction, float]](), self._bands[0].level
         while level > band.level - _EASE_STEP:
             x = min(max(self._side.guess(level)[0], band.low), band.high) if eases else band.low
             level -= _EASE_STEP

@@ -41,7 +41,7 @@ def kernels(t: float, step: arb, nodes: int) -> tuple[Kernel, Kernel]:
     z = acb(t, height)
     # With this, the middle kernel is 0 at the end of the line.
     rest = -height * height / (z * (z + 1)) - 1
-    middle = [ball(MIDDLE[0]) + rest.real, acb(ball(MIDDLE[1]), rest.imag), ball(MIDDLE[2])]
+    middle: list[acb | arb] = [ball(MIDDLE[0]) + rest.real, acb(ball(MIDDLE[1]), rest.imag), ball(MIDDLE[2])]
     growth = 1 + ball(TILT_SHARE) * (abs(arb(t)) + abs(arb(t) + 1)) / height
 
     def in_nodes(polynomial: Sequence[acb | arb]) -> tuple[acb, ...]:

@@ -75,7 +75,8 @@ def _heads(composition: Composition, line: Line, points: int) -> Iterator[Propos
         return
     step, count = 2 * math.pi / line.period, math.log2(line.nodes / _LEAST_HEAD)
     depth = float(composition.log_mgf(np.array([line.t]))[0]) - line.log_cutoff + math.log(count)
-    variance, start, seconds, octaves = float(plain_variance(composition)) * step**2, line.nodes, 0.0, []
+    variance, start = float(plain_variance(composition)) * step**2, line.nodes
+    seconds, octaves = 0.0, list[Octave]()
     while (start := start // 2) >= _LEAST_HEAD:
         if not (found := _octave(factors, variance, start, depth - math.log(2 * math.pi * start * step))):
             return
