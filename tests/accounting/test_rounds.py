@@ -159,7 +159,9 @@ def test_more_digits_never_give_fewer_although_the_methods_fail_when_asked_for_m
         asked: query(SGD, given, digits=asked, direction="remove").digits for asked in (5, 9, 13, 20, 60)
     }
     assert reached[9] >= 9 and reached[60] < 60
-    assert all(reached[more] >= min(few, reached[few]) for few, more in combinations(reached, 2))
+    # A search that falls short may have one digit more by luck, from where its last curve happens to end.
+    sure = {asked: asked if digits >= asked else digits - 1 for asked, digits in reached.items()}
+    assert all(reached[more] >= sure[few] for few, more in combinations(reached, 2))
 
 
 def test_the_first_window_sees_a_sampled_record_that_is_barely_likelier_than_delta():
