@@ -301,6 +301,8 @@ def selected_law(run: tuple[Chart, Chart], runs: Runs, aim: Aim) -> Law | None:
         found = leaks(*rough)
         j, k = max(found, key=found.__getitem__)
         lines = [found.get((own, k)) for own in places], [found.get((j, own)) for own in places]
+        if not (aim.plan.alone or aim.jointly):
+            lines = [], []  # what a test shows alone then peaks in another place than the plan's leak
         highs, lows = (
             [NO_TEST] if tests[place] == NO_TEST else [*tests_at(chart, _peaks(line, place), _STEPS), NO_TEST]
             for chart, tests, line, place in zip(both, rough, lines, (j, k), strict=True)
@@ -315,7 +317,7 @@ def selected_law(run: tuple[Chart, Chart], runs: Runs, aim: Aim) -> Law | None:
 
 def _peaks(values: Sequence[arb | None], best: int) -> list[float]:
     """The place of the greatest value, and some at the top of the parabola through it and its neighbours."""
-    before, here, after = [None, *values, None][best : best + 3]
+    before, here, after = (dict(enumerate(values)).get(best + step) for step in (-1, 0, 1))
     if before is None or here is None or after is None or not (bend := 2 * here - before - after) > 0:
         return [best]
     top = best + float((after - before) / (2 * bend))
