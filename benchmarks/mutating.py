@@ -17,12 +17,20 @@ PACKAGE = ROOT / "symdp"
 PARTS = {
     "Balls and the ledger of errors": [
         f"numeric/{name}.py"
-        for name in ("ledger", "balls", "results", "cells", "roots", "expsums", "discs", "disc_sums")
+        for name in (
+            *("ledger", "balls", "results", "cells", "roots", "expsums"),
+            *("discs", "disc_sums", "polynomial_sums", "convolution"),
+        )
     ],
     "What is proved of an answer": ["accounting/engine/*.py", "accounting/sides.py", "accounting/queries.py"],
     "The methods that enclose δ": ["accounting/engine/methods/*.py"],
     "One step's privacy loss": ["accounting/laws/**/*.py"],
-    "Mechanisms": ["mechanisms/*.py", "mechanisms/correlated/*.py", "accounting/inner.py"],
+    "Mechanisms": [
+        "mechanisms/*.py",
+        "mechanisms/correlated/*.py",
+        "accounting/inner.py",
+        "accounting/verdicts.py",
+    ],
     "Calibration, curves and attacks": [
         "accounting/calibration/proof.py",
         *(f"accounting/{name}.py" for name in ("curves", "attacks", "gdp", "statements/regret")),

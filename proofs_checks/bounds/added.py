@@ -33,8 +33,8 @@ from symdp.accounting.engine.methods import (
     vertical,
 )
 from symdp.accounting.laws import laplace, ratio, rays, subsampled, truncation
+from symdp.accounting.laws.mixture_sketch import Shift
 from symdp.accounting.laws.normal import Normal
-from symdp.accounting.laws.ratio_sketch import Shift
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.worst_case import WorstCase
 from symdp.claims import Altered, Check, Lazy, Sampled, claim

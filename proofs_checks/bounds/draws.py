@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from symdp.accounting.laws.ratio_sketch import Shift, Strip
+from symdp.accounting.laws.mixture_sketch import Shift, Strip
 from symdp.claims import Sampled
 from symdp.numeric.balls import precision
 

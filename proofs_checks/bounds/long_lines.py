@@ -5,7 +5,7 @@ from sympy import I, Rational, Symbol, cos, exp, log, pi, sin, sqrt
 
 from proofs_checks.bounds.tracing import Fake, traced
 from proofs_checks.theorems import CALCULUS, CAUCHY, FUBINI, INTEGRAL_TEST, POISSON, TRIANGLE
-from symdp.accounting.engine.methods import comb, far, taper, vertical
+from symdp.accounting.engine.methods import comb, far, taper, vertical, weights
 from symdp.accounting.laws import discrete, discrete_normal, lattice, listed, ratio_split
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.claims import AllOf, Altered, Check, Identity, Inequality, Lazy, claim
@@ -275,8 +275,8 @@ def mixture_split(bounds: list[sympy.Expr]) -> Check:
     assumes=[TRIANGLE, CAUCHY],
     subject=Lazy(
         lambda: [
-            traced(far.weight_peak, h, a, b),
-            traced(far.cauchy_tail, mass, 1 / (1 + y), length),
+            traced(weights.weight_peak, h, a, b),
+            traced(weights.cauchy_tail, mass, 1 / (1 + y), length),
             traced(discs.product_radius, a, d, b + h, h),
             traced(vertical.nodes_at, mass, {"t": t}, x),
         ]
@@ -312,7 +312,7 @@ def far_nodes(bounds: list[sympy.Expr]) -> Check:
     subject=Lazy(
         lambda: [
             traced(far.rise_error, mass, a + d),
-            traced(far.cauchy_tail, mass, 1 / (1 + y), length),
+            traced(weights.cauchy_tail, mass, 1 / (1 + y), length),
             traced(vertical.nodes_at, mass, {"t": t}, x),
         ]
     ),

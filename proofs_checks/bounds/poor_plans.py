@@ -30,7 +30,17 @@ from proofs_checks.bounds.added import (
 )
 from proofs_checks.bounds.bins_truth import moment_of_two
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods import bent, comb, far, polynomials, sandwich, taper, two_sided, vertical
+from symdp.accounting.engine.methods import (
+    bent,
+    comb,
+    far,
+    polynomials,
+    sandwich,
+    taper,
+    two_sided,
+    vertical,
+    weights,
+)
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.laws import (
     discrete_normal,
@@ -44,8 +54,8 @@ from symdp.accounting.laws import (
 from symdp.accounting.laws.allocation import batch, ray, series
 from symdp.accounting.laws.allocation.moments import Ratio
 from symdp.accounting.laws.base import Outputs
+from symdp.accounting.laws.mixture_sketch import Shift
 from symdp.accounting.laws.ratio import ShiftedNormals
-from symdp.accounting.laws.ratio_sketch import Shift
 from symdp.accounting.laws.schedule import product, rule
 from symdp.accounting.laws.schedule.law import Schedule
 from symdp.accounting.sides import composition_of
@@ -114,7 +124,7 @@ def when_raised() -> Example:
     return term, mp.expj(2 * mp.mpc(1, -0.125))
 
 
-@adds("polynomials", {polynomials.POLYNOMIALS: (True,), polynomials.SERIES: (False,)})
+@adds("polynomials", {polynomials.POLYNOMIALS: (True,), weights.SERIES: (False,)})
 def as_polynomials(whole: bool) -> Example:
     """A line holds delta, and a series its sum of exponentials, although their polynomials are short."""
     if not whole:

@@ -60,6 +60,7 @@ _POLYNOMIAL, _POLYNOMIAL_TERM = 0.3e-3, 15e-6  # and for each term: its smooth f
 POLYNOMIAL_VALUE = 0.1e-3  # their sum at one threshold
 POLYNOMIALS_EACH = 0.1e-3  # for each output of its laws, no line of polynomials is quicker
 _POLYNOMIAL_OUTPUT, _POLYNOMIAL_PAIR = 12e-6, 0.08e-6  # an output that is alive; two terms in a product
+_POWER_PRODUCTS = 1.5  # for each bit of a count: a square, and for every second bit one more product
 
 # At the usual precision a fifth of a product is arithmetic, which grows like this power of the bits.
 _USUAL_BITS, _ARITHMETIC, _BITS_POWER = 200, 0.2, 1.45
@@ -181,7 +182,7 @@ def far_nodes(nodes: float, slabs: float, length: int, laws: list[tuple[float, i
 
 def polynomial(terms: float, outputs: int, counts: list[int]) -> float:
     """One polynomial of a line, from the laws with these counts."""
-    products = sum(1 + 1.5 * math.log2(count) for count in counts)
+    products = sum(1 + _POWER_PRODUCTS * math.log2(count) for count in counts)
     each = _POLYNOMIAL_TERM + outputs * _MATRIX_TERM + products * terms * _POLYNOMIAL_PAIR
     return _POLYNOMIAL + outputs * _POLYNOMIAL_OUTPUT + terms * each
 

@@ -261,7 +261,8 @@ def attained_compositions(plan: Plan, aim: Aim) -> Iterator[Composition]:
         aim = replace(aim, tilt=likely_tilt(moments_of(plan), float(min(aim.epsilon, FARTHEST)), log_delta))
     known: dict[tuple[Mechanism, bool], Sequence[Attained]] = {}
     # Neither way to aim a test is always the better one.
-    for jointly in (False,) if aim.plan.alone else (True, False):
+    both = any(_wraps(step) for step, _ in steps) and not aim.plan.alone
+    for jointly in (True, False) if both else (False,):
         choices = []
         for step, count in steps:
             if (key := (step, jointly and _wraps(step))) not in known:

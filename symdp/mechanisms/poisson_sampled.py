@@ -10,17 +10,7 @@ from operator import mul
 
 from flint import arb
 
-from symdp.accounting.inner import (
-    DENSITY,
-    DEPTH,
-    Composition,
-    Inner,
-    best_tests,
-    farthest_of_use,
-    only_law,
-    three_outcomes,
-    usual_epsilon,
-)
+from symdp.accounting.inner import DENSITY, DEPTH, Composition, Inner, only_law
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.dots import chance_above, dominating
 from symdp.accounting.laws.finite import pair_law
@@ -28,6 +18,7 @@ from symdp.accounting.laws.groups import CountedNormals, listed
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.sampled import SAMPLED_ORDERS, sampled_law, sampled_moments
+from symdp.accounting.verdicts import best_tests, farthest_of_use, three_outcomes, usual_epsilon
 from symdp.errors import Unsupported
 from symdp.mechanisms.approx_dp import ApproxDP
 from symdp.mechanisms.around import AroundPlan

@@ -9,11 +9,12 @@ from functools import lru_cache
 import numpy as np
 from flint import arb
 
-from symdp.accounting.inner import DENSITY, DEPTH, Inner, only_law, selected_law
+from symdp.accounting.inner import DENSITY, DEPTH, Inner, only_law
 from symdp.accounting.laws.base import Law
 from symdp.accounting.laws.dots import chance_above, dominating
 from symdp.accounting.laws.moments import Moments
 from symdp.accounting.laws.selection import Runs, binomial_shift, selected_bound
+from symdp.accounting.verdicts import selected_law
 from symdp.errors import InputError
 from symdp.mechanisms.around import AroundPlan
 from symdp.mechanisms.base import Aim, Attained, Composable, Plan, read_noise

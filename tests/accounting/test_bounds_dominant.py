@@ -29,8 +29,9 @@ from symdp.accounting.laws import (
     subsampled,
     truncation,
 )
+from symdp.accounting.laws.envelope_sketch import Envelopes
+from symdp.accounting.laws.mixture_sketch import Shift
 from symdp.accounting.laws.normal import Normal
-from symdp.accounting.laws.ratio_sketch import Envelopes, Shift
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.worst_case import WorstCase
 from symdp.numeric.balls import precision

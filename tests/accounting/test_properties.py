@@ -132,7 +132,7 @@ def test_what_no_method_reaches_gets_a_wider_true_enclosure(monkeypatch):
     monkeypatch.setattr("symdp.accounting.costs.curve_limit", lambda laws, digits: 0.7)
     wide = symdp.epsilon(plan, "1e-3", digits=30)
     assert wide.lower < exact.lower < exact.upper < wide.upper
-    assert (wide.method, 2 <= wide.digits < 30) == ("smoothed vertical line", True)
+    assert (wide.method, 2 <= wide.digits < 30) == ("sandwiched vertical line", True)
 
 
 def test_a_long_schedule_of_near_twins_is_one_long_run():

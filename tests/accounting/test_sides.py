@@ -13,6 +13,7 @@ from symdp.accounting import sides
 from symdp.accounting.engine.bracket import SMALLEST_DELTA, Bounds
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.sides import Query
+from symdp.mechanisms.base import Aim
 
 EPSILON, DELTA = Query("epsilon", F(1, 1000), "both", 6), Query("delta", F(1), "both", 6)
 LOOSE = SimpleNamespace(tight=False, tight_alone=False, excess=lambda: math.inf)
@@ -105,7 +106,9 @@ def test_attained_choices_are_composed_rank_by_rank():
     plan = SimpleNamespace(
         condensed=lambda: [(step(F(1), F(2), F(3)), 1), (step(F(10), F(20)), 2), (step(), 1)]
     )
-    found = [own.laws for own in sides.attained_compositions(plan, None)]
+    found = [
+        own.laws for own in sides.attained_compositions(plan, Aim(F(1), F(0), "remove", 5, plan, "delta"))
+    ]
     assert found == [[(Normal(F(variance)), 1)] for variance in (21, 42, 43)]
 
 

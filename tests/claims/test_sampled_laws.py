@@ -19,8 +19,8 @@ from proofs_checks.bounds.draws import CELLS, MEANS, RATES, TILTS, grid, halfway
 from proofs_checks.bounds.truth import Parts, under
 from symdp.accounting.laws import laplace, ratio
 from symdp.accounting.laws.laplace import Arc, LaplaceLoss
+from symdp.accounting.laws.mixture_sketch import Shift
 from symdp.accounting.laws.ratio import NormalRatio, ShiftedNormals
-from symdp.accounting.laws.ratio_sketch import Shift
 from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 from symdp.accounting.laws.truncation import binomial_tails
 from symdp.claims import Check, Claim, claim, verify

@@ -13,8 +13,8 @@ from scipy.special import ndtr
 
 from proofs_checks.bounds.draws import halfway
 from symdp.accounting.laws import ratio
+from symdp.accounting.laws.mixture_sketch import Shift
 from symdp.accounting.laws.ratio import NormalRatio, ShiftedNormals
-from symdp.accounting.laws.ratio_sketch import Shift
 from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 from symdp.numeric.balls import precision
 

@@ -11,7 +11,7 @@ from scipy import optimize, stats
 
 import symdp
 from symdp import GDP, ZCDP, ApproxDP, FinitePair, Gaussian, Group, Laplace, PoissonSampled, RepeatAndSelect
-from symdp.accounting import inner
+from symdp.accounting import inner, verdicts
 from symdp.accounting.engine.chart import Chart
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.solve import Bounds, Solver
@@ -164,16 +164,16 @@ def blurred(monkeypatch, truth, blur):
 def test_the_best_tests_of_a_gaussian_are_allowed_and_nearly_best(add, blur, level, monkeypatch):
     if blur:
         blurred(monkeypatch, lambda x: stats.norm.cdf(0.5 - x) - math.exp(x) * stats.norm.cdf(-0.5 - x), blur)
-    ((p, q),) = inner.best_tests(chart_of(GDP(1), add), [Fraction(1)], level)
+    ((p, q),) = verdicts.best_tests(chart_of(GDP(1), add), [Fraction(1)], level)
     assert 0 < stats.norm.sf(stats.norm.isf(float(q)) - 1) - p < 1e-3 and 0 < q - stats.norm.sf(1.5) < 1e-3
-    assert inner.best_tests(chart_of(TABLE, add), [Fraction(3)], level) == [inner.NO_TEST] or blur
+    assert verdicts.best_tests(chart_of(TABLE, add), [Fraction(3)], level) == [verdicts.NO_TEST] or blur
 
 
 @pytest.mark.parametrize("blur", [1e-13, 1e-7])
 def test_a_best_test_takes_the_safe_end_of_each_interval(blur, monkeypatch):
     """The pair has two outcomes, so accepting at random leaves no room for an end that is not safe."""
     blurred(monkeypatch, lambda x: 0.3 - 0.05 * math.exp(x), blur)
-    ((p, q),) = inner.best_tests(chart_of(TABLE, False), [Fraction(1)], Fraction(1))
+    ((p, q),) = verdicts.best_tests(chart_of(TABLE, False), [Fraction(1)], Fraction(1))
     assert 0.05 < q < 0.051 and 0.299 < p < 1 - 0.7 * (1 - q) / 0.95
 
 
@@ -186,30 +186,32 @@ def test_a_best_test_is_rounded_to_the_safe_side(bits, monkeypatch):
         with precision(200):
             monkeypatch.setattr(Chart, "deltas", lambda _, points, blur: [*map(found.get, points)])
             found = {x: curve(ball(x)) for x in (Fraction(1, 2), Fraction(1), Fraction(3, 2))}
-        return inner.best_tests(chart_of(TABLE, False), [Fraction(1)], Fraction(1), [Fraction(1, 2)])[0]
+        return verdicts.best_tests(chart_of(TABLE, False), [Fraction(1)], Fraction(1), [Fraction(1, 2)])[0]
 
-    monkeypatch.setattr(inner, "BITS", bits)
+    monkeypatch.setattr(verdicts, "BITS", bits)
     p, q = best(lambda x: (6 - x.exp()) / 20)
     assert Fraction(1, 20) <= q and 0.299 < p <= 1 - 14 * (1 - q) / 19
     p, q = best(lambda x: (2 - x.min(1)) / 4)
     assert 0.3 < p <= (1 + 3 * q) / 4
-    assert best(lambda x: arb(0, 1)) == inner.NO_TEST
+    assert best(lambda x: arb(0, 1)) == verdicts.NO_TEST
 
 
 def test_a_best_test_of_a_tiny_loss_keeps_most_of_it():
-    ((p, q),) = inner.best_tests(
+    ((p, q),) = verdicts.best_tests(
         chart_of(GDP("1e-6"), False), [Fraction(1, 10**6)], Fraction(1), [Fraction(1, 1000)]
     )
     assert 0.99 < (p - q) / (1e-6 * stats.norm.pdf(1)) < 1
 
 
 def test_a_test_is_rounded_to_a_worse_one():
-    p, q = inner._rounded(arb("0.5 +/- 0.01"), arb("0.2 +/- 0.01"))
+    p, q = verdicts._rounded(arb("0.5 +/- 0.01"), arb("0.2 +/- 0.01"))
     assert 0.489 < p < Fraction("0.49") and Fraction("0.21") < q < 0.211
     with precision(200):
-        p, q = inner._rounded(arb(2) / 3, arb(1) / 3)
+        p, q = verdicts._rounded(arb(2) / 3, arb(1) / 3)
     assert p < Fraction(2, 3) and q > Fraction(1, 3)
-    assert inner._rounded(arb(0.2), arb(0.5)) == inner._rounded(arb(0, 1), arb(1, 1)) == inner.NO_TEST
+    assert (
+        verdicts._rounded(arb(0.2), arb(0.5)) == verdicts._rounded(arb(0, 1), arb(1, 1)) == verdicts.NO_TEST
+    )
 
 
 def test_three_outcomes_allow_no_better_test_than_the_two():
@@ -218,7 +220,7 @@ def test_three_outcomes_allow_no_better_test_than_the_two():
         (q1, p1), (p2, q2) = (
             sorted(Fraction(int(n), 100) for n in draw.integers(1, 99, 2)) for _ in range(2)
         )
-        p, q = inner.three_outcomes((p1, q1), (q2, p2))
+        p, q = verdicts.three_outcomes((p1, q1), (q2, p2))
         assert sum(p) == sum(q) == 1 and min(*p, *q) >= 0 and (p[1], q[1]) == (p1, q1)
         for epsilon in (-1, -0.3, 0, 0.3, 1):
             tests = [(0, 0), (1, 1), (p1, q1), (1 - p2, 1 - q2)]

@@ -38,9 +38,7 @@ _NATS = 14  # of each curve, below the least delta that must be within the toler
 _HEAD_NATS = 14  # by which delta falls over the head: a deeper one costs much more than the tail saves
 _POINTS = 200  # about this many are read off each curve
 _BLUR_NATS = 4  # below the depth: an error of 2% of the least delta of interest will do anywhere
-_EASE_STEP = (
-    7  # nats between the levels at which a tail's goal is set: delta may fall by half of them at once
-)
+_EASE_STEP = 7  # nats between the levels that set a tail's goal: delta may fall by half of them at once
 _ROOM = Fraction(103, 100)  # of the tail, past the guess of where the depth is reached
 _LONE_DIGITS = 5  # of a point that neither curve serves; a curve usually gives two more than are asked
 _CROSSING, _BISECTIONS = Fraction(1, 10**4), 60  # the relative width of an epsilon, and the steps to it

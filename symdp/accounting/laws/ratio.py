@@ -21,9 +21,10 @@ from symdp.accounting import costs
 from symdp.accounting.laws.base import ClosedForm, Outputs, Real, Skipping, Split
 from symdp.accounting.laws.boxes import Boxes
 from symdp.accounting.laws.lattice import exact_log
+from symdp.accounting.laws.mixture_sketch import Shift, Strip
 from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.panels import PathRule, summed
-from symdp.accounting.laws.ratio_sketch import FAINT_BITS, RatioSketch, Shift, Strip
+from symdp.accounting.laws.ratio_sketch import FAINT_BITS, RatioSketch
 from symdp.accounting.laws.ratio_split import Staircase, crowded_loss, split_at
 from symdp.accounting.laws.route_sketch import Route
 from symdp.accounting.laws.spectrum import DEEP, SHORT_LINE, transform
@@ -43,6 +44,7 @@ _MOST_NODES = 2_000_000  # of a strip; more do not fit in memory
 _MOST_NEWTON_STEPS = 300
 
 _SKETCH_BITS = 128
+_CELL_EXCESS = 2.5  # nats above an edge's mass that one cell of its proof may have: a few cells then do
 _LOW_STRIP = 3.0  # the weights in a higher one cancel by more than a factor of 3
 _LOW_ZEROS = 6  # from this distance between the outermost means on, stairs are tried for an envelope
 _FEW_NORMALS = 8  # in both mixtures
@@ -373,7 +375,7 @@ def strip_error(cell_bound: Callable[[float, float], arb], edge: Shift, distance
     """Bound what an edge at this distance from the nodes adds to the error of the infinite trapezoid rule."""
     if not distance > 0:
         return arb.nan()
-    mass = cover(cell_bound, [(-math.inf, 0.0), (0.0, math.inf)], edge.log_mass + 2.5)
+    mass = cover(cell_bound, [(-math.inf, 0.0), (0.0, math.inf)], edge.log_mass + _CELL_EXCESS)
     return trapezoid_error(mass, distance, step)
 
 

@@ -9,7 +9,7 @@ import pytest
 from flint import acb, arb
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods import comb, cycles, far, repeats, smoothing, taper
+from symdp.accounting.engine.methods import comb, cycles, far, repeats, smoothing, taper, weights
 from symdp.accounting.engine.methods.vertical import ALIASES, Line
 from symdp.accounting.laws.base import Outputs
 from symdp.accounting.laws.blend import Blend
@@ -74,7 +74,7 @@ def check(laws, line, blocks=None, noises=(Fraction(0),), faded=False):
     blocks = blocks or Blocks.of(line.nodes)
     fade = (lambda nodes: Discs((nodes % 4 + 1) << (LONG - 2), 0, LONG, 0)) if faded else None
     sums, nodes = (
-        far.FarNodes(Composition(laws), line, blocks, [*map(far.Kernel, noises)], fade).sums,
+        far.FarNodes(Composition(laws), line, blocks, [*map(weights.Kernel, noises)], fade).sums,
         terms(laws, line, blocks),
     )
     gaps = []
@@ -95,12 +95,12 @@ def check(laws, line, blocks=None, noises=(Fraction(0),), faded=False):
 
 
 def test_the_bounds_of_a_series_are_nearly_reached():
-    assert holds(far.cauchy_tail(arb(3), arb(0.25), 5), sum(3 * arb(0.25) ** k for k in range(5, 99)))
+    assert holds(weights.cauchy_tail(arb(3), arb(0.25), 5), sum(3 * arb(0.25) ** k for k in range(5, 99)))
     step, centre = arb(0.3), arb(50)
     for variance, slack in ((arb(0), 1.01), (arb(50), 10.5)):
         heights = (step * centre * (1 + 0.75 * acb(k / 300).exp_pi_i()) for k in range(301))
         peak = max(abs((-variance * s * s / 2).exp() / (s * s)).lower() for s in heights)
-        assert bounds(far.weight_peak(step, variance, centre), peak, slack)
+        assert bounds(weights.weight_peak(step, variance, centre), peak, slack)
 
 
 @pytest.mark.parametrize(("t", "variance"), [(0.75, 0), (-0.5, Fraction(1, 40)), (-30.0, Fraction(1, 3))])
@@ -119,14 +119,14 @@ def test_the_smooth_factor_of_a_slab(t, variance, low, high):
 
 
 def test_a_series_that_is_cut_short_pays_for_its_tail(monkeypatch):
-    monkeypatch.setattr(far, "_terms", lambda excess, ratio: 3)
+    monkeypatch.setattr(weights, "_terms", lambda excess, ratio: 3)
     step, half = arb(0.3), arb(15)
-    series, tail = far.weight_series(-0.5, step, arb(0), 40, half)
+    series, (_, tail) = weights.weight_series(-0.5, step, arb(0), 40, half)
     z = acb(-0.5, 25 * step)
     assert bounds(tail, abs(series[0] - series[1] + series[2] - 1 / (z * (z + 1))), 16)
-    assert holds(tail, far.weight_peak(step, arb(0), arb(40)) / 4)
+    assert holds(tail, weights.weight_peak(step, arb(0), arb(40)) / 4)
     with pytest.raises(OverflowError):
-        far.weight_series(0.5, step, arb(0), 20, half)
+        weights.weight_series(0.5, step, arb(0), 20, half)
 
 
 @pytest.mark.parametrize("blocks", [Blocks.of(2), Blocks.of(1000), Blocks((0, 7, 14), 7), GAPPED])
@@ -208,7 +208,7 @@ def test_terms_of_one_sign_are_paid_for_when_they_are_skipped(laws, log_error):
 @pytest.mark.parametrize("log_error", [-40.0, -17.0])
 def test_the_radii_of_the_terms_are_paid_for(log_error):
     law, line = Given(Fraction(1), Fraction(0), 0, 1e-6), replace(LINE, log_cutoff=log_error)
-    (found,) = far.FarNodes(Composition([(law, 2)]), line, Blocks.of(150), [far.PLAIN], None).sums
+    (found,) = far.FarNodes(Composition([(law, 2)]), line, Blocks.of(150), [weights.PLAIN], None).sums
     truth = sum(own for *_, own in terms([], line, Blocks.of(150))) * (arb(0.49) + 1e-6) ** 2
     assert bounds(found.error, abs(found(Fraction(0)) - truth), 6)
 
@@ -233,20 +233,20 @@ def test_millions_of_steps_are_too_many_for_short_discs_only():
     ids=["too many steps", "no mass", "no outputs", "too near the poles"],
 )
 def test_what_discs_cannot_hold_is_not_a_number(laws, line):
-    (found,) = far.FarNodes(Composition(laws), line, Blocks.of(line.nodes), [far.PLAIN], None).sums
+    (found,) = far.FarNodes(Composition(laws), line, Blocks.of(line.nodes), [weights.PLAIN], None).sums
     assert not found.error.is_finite() and not found(Fraction(1)).is_finite()
 
 
 def test_a_threshold_is_exact_or_gives_no_number():
     laws = Composition([(Normal(Fraction(1, 3000)), 1)])
-    (found,) = far.FarNodes(laws, LINE, Blocks.of(40), [far.PLAIN], None).sums
+    (found,) = far.FarNodes(laws, LINE, Blocks.of(40), [weights.PLAIN], None).sums
     assert found(1e20).overlaps(found(Fraction(0))) and not found(Fraction(10**90, 7)).is_finite()
 
 
 def test_a_line_needs_a_head_and_short_blocks():
     for head, blocks in ((0, Blocks.of(99)), (9, Blocks((5,), 99)), (9, Blocks((0, 600), 513))):
         with pytest.raises(ValueError, match="far"):
-            far.FarNodes(Composition([(PURE, 1)]), replace(LINE, head=head), blocks, [far.PLAIN], None)
+            far.FarNodes(Composition([(PURE, 1)]), replace(LINE, head=head), blocks, [weights.PLAIN], None)
 
 
 def test_only_a_long_lattice_through_0_on_binary_fractions_has_a_cycle():

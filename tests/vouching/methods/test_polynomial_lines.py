@@ -107,7 +107,8 @@ def test_the_polynomials_give_what_the_nodes_do_one_by_one(variance, add):
     plain, found = (own.curve(steps, add) for own in (line, planned.recipe))
     assert planned.recipe.octaves[0].start <= 256
     for x in (ZERO, Fraction(2, 5), Fraction(7)):
-        assert abs(found(x).mid() - plain(x).mid()) < 1e-12 and abs(found(x).rad() - plain(x).rad()) < 1e-8
+        assert abs(found(x).mid() - plain(x).mid()) < 1e-12
+        assert abs(found(x).rad() - plain(x).rad()) < 1e-8 * (1 + plain(x).rad())  # a radius has 30 bits
 
 
 def test_the_error_of_the_polynomials_covers_what_they_miss():

@@ -8,7 +8,7 @@ import pytest
 from flint import acb, acb_poly, arb
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods import far, sandwich
+from symdp.accounting.engine.methods import sandwich, weights
 from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.engine.search import sandwich as search
 from symdp.accounting.laws.normal import Normal
@@ -75,9 +75,9 @@ def test_the_gap_pays_for_its_far_nodes_that_are_skipped():
 @pytest.mark.parametrize("share", [0, 1])
 @pytest.mark.parametrize("variance", [0, 0.02])
 def test_the_series_of_a_kernel_with_a_polynomial(share, variance):
-    step, kernel = arb(0.3), far.Kernel(share=share, added=(acb(0.1), acb(0, -0.01), acb(0.003)))
+    step, kernel = arb(0.3), weights.Kernel(share=share, added=(acb(0.1), acb(0, -0.01), acb(0.003)))
     for terms, most in ((2, 30), (40, 1e-12)):
-        series, tail = far.weight_series(0.5, step, arb(variance), 40, arb(10), terms, kernel)
+        series, (_, tail) = weights.weight_series(0.5, step, arb(variance), 40, arb(10), terms, kernel)
         for place in (-1, 0.5, 1):
             z = acb(0.5, (k := 40 + 10 * place) * step)
             truth = (share / (z * (z + 1)) + acb_poly([*kernel.added])(k)) * (-variance * z.imag**2 / 2).exp()

@@ -75,7 +75,7 @@ def test_a_box_fits_its_steps_and_its_sums_are_theirs(shape):
     for extent, own in ((box.width, xs), (box.height, ys)):
         assert not extent or all(0.999 < max((sign * x for x in own), key=arb.mid) < 1 for sign in (1, -1))
     assert bool(box.lean) == (shape == "leaning")
-    for rows, columns, bits in ((3, 2, 60), (7, 2, 60), (2, 9, 60), (2, 2, 200), (3, 3, 200)):
+    for rows, columns, bits in ((3, 2, 60), (7, 2, 60), (2, 9, 60), (2, 2, 181), (3, 3, 200)):
         rows, columns = rows if box.width else 1, columns if box.height else 1
         places = product(range(rows), range(columns))
         truths = [

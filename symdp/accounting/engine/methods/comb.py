@@ -16,7 +16,7 @@ import numpy as np
 from flint import acb, arb, arb_poly
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.far import PLAIN, FarSum, Kernel
+from symdp.accounting.engine.methods.far import FarSum
 from symdp.accounting.engine.methods.vertical import (
     Line,
     LineBounds,
@@ -27,6 +27,7 @@ from symdp.accounting.engine.methods.vertical import (
     transform_row,
     weighted,
 )
+from symdp.accounting.engine.methods.weights import PLAIN, Kernel
 from symdp.accounting.laws.base import Recurrence, as_ball
 from symdp.accounting.laws.discrete import Factored
 from symdp.numeric.balls import ball, least_bound, precision

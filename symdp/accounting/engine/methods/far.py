@@ -12,13 +12,14 @@ from fractions import Fraction
 from functools import reduce
 from itertools import accumulate
 from operator import mul
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from flint import acb, acb_poly, arb, arb_poly
+from flint import acb, arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.cycles import far_cycle
+from symdp.accounting.engine.methods.weights import PLAIN, Kernel, weight_series
 from symdp.accounting.laws.base import Law, Outputs
 from symdp.accounting.laws.normal import Normal
 from symdp.numeric.balls import ball, precision
@@ -48,77 +49,10 @@ Fade = Callable[[Integers], Discs]
 FAR_NATS = 29.0  # of one law's rule: the limbs of its sum lose as much
 _BITS = 192  # enough for the phase of any node, to the bits of a disc
 SLAB_NODES = 2**16  # their arrays stay in the cache
-_SLOWEST, _MOST_PEAK_NATS = 0.9, 60  # they limit the length of a Taylor series, whatever the line
-_KEPT_BITS = {SHORT: 27, LONG: 42}  # of that series: its evaluation loses as much
+_MOST_ERROR_NATS = 60  # a larger allowance, or none, is cut to this: it already skips every node
+_KEPT_BITS = {SHORT: 27, LONG: 42}  # of the Taylor series of a weight: its evaluation loses as much
 _LIGHTEST = {SHORT: 8, LONG: 0}  # in units of a size: rounding would leave a lighter node no narrower
 _SKIPPED_SHARE, _SHORT_SHARE = 0.3, 0.4  # of the allowed error: for nodes not computed, and for short discs
-
-
-class Kernel(NamedTuple):
-    """What multiplies M at the node k: ``share``/(z (1 + z)) plus the polynomial ``added`` at k, times the
-    transform of one more Gaussian step with the variance ``noise``."""
-
-    noise: Fraction = Fraction(0)
-    share: int = 1
-    added: tuple[acb, ...] = ()
-
-
-PLAIN = Kernel()
-
-
-def cauchy_tail(peak: arb, ratio: arb, terms: int) -> arb:
-    """Bound a power series from one term on, within ``ratio`` < 1 of a circle where it is below ``peak``."""
-    return peak * ratio**terms / (1 - ratio)
-
-
-def weight_peak(step: arb, variance: arb, centre: arb) -> arb:
-    """Bound ``weight_series``' function for the complex k within 3/4 of ``centre`` from it."""
-    return (variance * step * step * centre * centre / 32).exp() * 16 / (step * step * centre * centre)
-
-
-def weight_series(
-    t: float, step: arb, variance: arb, centre: int, half: arb, terms: int = 0, kernel: Kernel = PLAIN
-) -> tuple[list[acb], arb]:
-    """exp(-variance s^2/2) times the kernel without its noise, for z = t + is and s = k step, as a polynomial
-    in (k - centre)/half.
-
-    With it comes a bound on its error from -1 to 1. Without ``terms``, it has enough for a disc.
-    """
-    middle, reach, ratio = centre * step, half * step, 4 * half / (3 * centre)
-    if not ratio < _SLOWEST:
-        raise OverflowError("a series would converge too slowly")
-    z, turn, peak = acb(t, middle), acb(0, reach), weight_peak(step, variance, arb(centre))
-    bell = (-variance * middle * middle / 2).exp()
-    terms = terms or _terms(peak * abs(z * (z + 1)) / bell, ratio)
-    series = _exponential(bell, -variance * middle * reach, -variance * reach * reach, terms)
-    added = acb_poly([*kernel.added])(acb_poly([centre, half])) * acb_poly(series)
-    whole = (
-        acb_poly(_divided(_divided(series, z, turn), z + 1, turn) if kernel.share else []) * kernel.share
-        + added
-    )
-    # On the circle |k| is at most 7/4 of the centre, and the bound on the Gaussian is that in ``peak``.
-    most = arb_poly([*map(acb.abs_upper, kernel.added)])(arb(7 * centre) / 4)
-    peak *= abs(kernel.share) + most * middle * middle / 16
-    return [whole[k] for k in range(terms)], cauchy_tail(peak, ratio, terms)
-
-
-def _terms(excess: arb, ratio: arb) -> int:
-    """How many a series needs, if its function is this many times as large on the circle as at the centre."""
-    return math.ceil((min(rough_log(excess), _MOST_PEAK_NATS) + FAR_NATS) / -rough_log(ratio)) + 1
-
-
-def _exponential(value: arb, slope: arb, bend: arb, terms: int) -> list[acb]:
-    """The first terms of value * exp(slope u + bend u^2/2), whose derivative is (slope + bend u) times it."""
-    series = [arb(0), value]
-    for k in range(1, terms):
-        series.append((slope * series[-1] + bend * series[-2]) / k)
-    return list(map(acb, series[1:]))
-
-
-def _divided(series: Sequence[acb], constant: acb, slope: acb) -> list[acb]:
-    """The first terms of a series in u, over constant + slope u."""
-    inverse = 1 / constant
-    return list(accumulate(series, lambda last, own: (own - slope * last) * inverse, initial=acb(0)))[1:]
 
 
 @dataclass(frozen=True)
@@ -166,7 +100,7 @@ class _Weight:
             t, step, ball(variance), self._centre, arb(1 << LONG) / self._unit, kernel=kernel
         )
         # The k-th tail bounds all the terms from the k-th on.
-        self._tails = [*accumulate((own.abs_upper() for own in series[::-1]), initial=tail)][::-1]
+        self._tails = [*accumulate((own.abs_upper() for own in series[::-1]), initial=tail.bound)][::-1]
         self.exponent, self._series = exponent_above(self._tails[0]), series
 
     def at(self, nodes: Integers, bits: int) -> Discs:
@@ -336,7 +270,7 @@ class FarNodes:
 
     def _share_out(self, log_error: float, nodes: int) -> None:
         """Set what one node that is skipped may add to the error, and what all short discs may."""
-        allowed = arb(log_error if log_error < _MOST_PEAK_NATS else _MOST_PEAK_NATS).exp()
+        allowed = arb(log_error if log_error < _MOST_ERROR_NATS else _MOST_ERROR_NATS).exp()
         self._light, self._spare = _SKIPPED_SHARE * allowed / nodes, _SHORT_SHARE * allowed
 
     def _tried_short(self, slab: _Slab, weights: Sequence[_Weight]) -> bool:

@@ -17,15 +17,16 @@ import numpy as np
 from flint import acb, acb_poly, arb, arb_poly
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.far import cauchy_tail, plain_variance, raised, weight_series
+from symdp.accounting.engine.methods.far import plain_variance, raised
 from symdp.accounting.engine.methods.vertical import Line, LineBounds, VerticalCurve, nodes_at, weighted
+from symdp.accounting.engine.methods.weights import SERIES, cauchy_tail, weight_series
 from symdp.accounting.laws.base import Law, Outputs
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.spectrum import DEAD, TAYLOR_REACH, Crowded, transform
 from symdp.numeric.balls import ball, ends, precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import Blocks, multiply_rows, power_sums
-from symdp.numeric.ledger import TRANSFORM, Entry, Term, totals, widened
+from symdp.numeric.ledger import Entry, Term, totals, widened
 from symdp.numeric.polynomial_sums import PolynomialSum, Stretch
 
 RADIUS = 2.25
@@ -35,9 +36,6 @@ _CROWD_NATS = 4  # beyond the nats of an octave, for the polynomial of the crowd
 _SUM_NATS = 6  # below the error of the polynomials, for each of the many terms that their sum leaves out
 _NUDGE = 1e-3  # over the height: moves a centre off an atom, since no threshold may be exactly at it
 
-SERIES = Term(
-    "rest of a series on far nodes", "accounting.bound.polynomials", on=TRANSFORM, bound=cauchy_tail
-)
 POLYNOMIALS = Term("far nodes as polynomials", "accounting.bound.polynomials", bound=nodes_at)
 
 
@@ -203,7 +201,7 @@ class PolynomialCurve(VerticalCurve):
                     line.t, step, ball(variance), centre, arb(octave.half), octave.terms
                 )
                 own = [
-                    (acb_poly(smooth) + widened(acb(0), SERIES.of(tail)), 1),
+                    (acb_poly(smooth) + widened(acb(0), tail), 1),
                     *((next(rows), n) for rows, n in series),
                 ]
                 polynomial, error = _product(own, octave.terms)

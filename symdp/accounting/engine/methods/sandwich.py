@@ -12,7 +12,6 @@ from operator import mul
 from flint import acb, acb_poly, arb
 
 from symdp.accounting.engine.composition import Composition
-from symdp.accounting.engine.methods.far import Kernel
 from symdp.accounting.engine.methods.vertical import (
     Line,
     LineBounds,
@@ -22,6 +21,7 @@ from symdp.accounting.engine.methods.vertical import (
     transform_row,
     weighted,
 )
+from symdp.accounting.engine.methods.weights import Kernel
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.expsums import Blocks, FourierSum, add_rows
 from symdp.numeric.ledger import Entry, Term

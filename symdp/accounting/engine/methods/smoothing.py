@@ -11,8 +11,8 @@ from flint import acb, arb
 
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.comb import Comb, CombCurve
-from symdp.accounting.engine.methods.far import PLAIN, Kernel
 from symdp.accounting.engine.methods.vertical import Line, LineBounds, VerticalCurve, far_sums, node_weights
+from symdp.accounting.engine.methods.weights import PLAIN, Kernel
 from symdp.accounting.laws.normal import Normal
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.expsums import Blocks, multiply_rows

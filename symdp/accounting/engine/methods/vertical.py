@@ -17,7 +17,8 @@ from flint import acb, acb_poly, arb
 from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.chernoff import payoff_scale
 from symdp.accounting.engine.methods.cycles import cycle, cycle_row
-from symdp.accounting.engine.methods.far import PLAIN, Fade, FarNodes, FarSum, Kernel
+from symdp.accounting.engine.methods.far import Fade, FarNodes, FarSum
+from symdp.accounting.engine.methods.weights import PLAIN, Kernel
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
 from symdp.numeric.expsums import Blocks, FourierSum, multiply_rows

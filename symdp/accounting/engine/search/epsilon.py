@@ -37,10 +37,8 @@ _START_STRIDE = Fraction(1, 1000)  # of epsilon, at most, after a check that tol
 _LEAST_EXCESS = 1e-12  # of delta over its level, which a float still shows
 _LOWEST_SHARE, _LONGEST_STRIDE = Fraction(1, 8), 200  # a window falls by this ratio, until it gives up for 0
 _LINEAR_NATS = 2  # a bracket within exp(-2) narrows in proportion to the curve's error
-_FALL_STEP, _FALL_WIDTH = (
-    8,
-    Fraction(1, 100),
-)  # widths of a crossing, over which the curve's errors average out
+_FALL_STEP = 8  # widths of a crossing, over which the curve's errors average out
+_FALL_WIDTH = Fraction(1, 100)  # beside a wider crossing, such a step is too long to give a slope
 _WIDTH_MARGIN, _LEAST_GAIN = 0.0, 1.5  # nats: beyond what the width asks, and beyond the last round
 _FUTILE_FACTOR, _FUTILE_NATS = 6, 400  # this many times the nats asked, and these more, with nothing gained
 _FAR_NATS = 6  # the last resort is a Chernoff bound this far below delta

@@ -39,10 +39,8 @@ _CANCELLED = 0.25  # the share of the nats that a law's rule cancels
 _WORD, _SHED_BITS = 64, 20
 _SECOND_LINE_EACH = 0.008  # seconds for each law: what a rough line for the other direction would cost
 _DEAREST_FOR_BOTH = 2.5  # a line for both directions that scores this much worse is not even priced
-_NODES_EACH_NAT, _NODES_RISE = (
-    0.6,
-    16,
-)  # the first count of nodes that is tried, and the most that it grows by
+# The first count of nodes that is tried, and the most that it grows by.
+_NODES_EACH_NAT, _NODES_RISE = 0.6, 16
 _LEAST_POWER, _MOST_GUESSES = 0.1, 6  # of the count, by which an envelope falls; and guesses before bisection
 MOST_NODES = 2**23  # the whole numbers of a longer line take hundreds of megabytes,
 MOST_BALLS = 2**18  # and so do more nodes in balls

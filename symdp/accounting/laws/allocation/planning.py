@@ -21,6 +21,8 @@ _CANCELLATION = 0.3
 """The share of the nats asked for that may cancel along the ray. More makes it shorter, and costs bits."""
 _SHARES = math.log(16)
 """Each of the seven errors gets this many nats less than the whole, which leaves half for rounding."""
+_LEAST_NATS = 5
+"""A rule has at least these, so that its errors stay small beside the values that they multiply."""
 _LATEST_START = 3.0
 """The Taylor series of G cancels by e^s, so it stops at s = 20."""
 _RIGHT_ANGLE = 1.57
@@ -83,8 +85,10 @@ def plan_ray(sketch: Sketch, task: Task) -> tuple[float, Ray]:
     length = max(end - start, spacing)
     depth = max(c * start, c * end) + math.log(sketch.ratio.batches * (length + spacing)) - goal
     # The errors of the biased rule are times |s|, and must stay small at the far end too.
-    biased = max(max((c + 1) * start, (c + 1) * end) + math.log(length + spacing) - goal, max(end, 0) + 5)
-    edges, step, width = _rule(sketch.variance, angle, max(min(depth, biased), 5))
+    biased = max(
+        max((c + 1) * start, (c + 1) * end) + math.log(length + spacing) - goal, max(end, 0) + _LEAST_NATS
+    )
+    edges, step, width = _rule(sketch.variance, angle, max(min(depth, biased), _LEAST_NATS))
     spacing = min(spacing, step)
     slots = _slots(task, spacing, length)
     if slots:

@@ -12,7 +12,7 @@ import numpy as np
 from flint import arb, arb_mat, ctx
 from numpy.typing import NDArray
 
-from symdp.accounting.laws.schedule.sums import Fixed, affine, chebyshev_sums
+from symdp.accounting.laws.schedule.sums import Fixed, affine, chebyshev_sums, whole_limbs
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import Floats
 from symdp.numeric.turns import cached_property
@@ -186,6 +186,7 @@ class Cell:
     def sums(self, rows: int, columns: int, bits: int) -> arb_mat:
         """The sums over the steps of T_j(x) T_k(y), for j < rows and k < columns, in fixed point with these
         bits. An axis on which the steps agree has only the degree 0."""
+        bits = whole_limbs(bits)
         if not self.has_sums(rows, columns, bits):
             # The next request often needs a few degrees more.
             high, wide = (count + _SPARE_DEGREES * (count > 1) for count in (rows, columns))
