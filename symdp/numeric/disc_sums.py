@@ -37,6 +37,7 @@ _SUM_BITS, _LIGHTEST = 51, 45
 _MOST_LIFT = 12  # bits by which the moduli of the terms may exceed 1 together
 _KEPT_BITS = {SHORT: 26, LONG: 42}  # what is left out is about as small as what the limbs lose
 _FEW_TERMS = 32  # so few take less time, even at ``LONG`` bits, than what is done with their sum
+_MOST_GIANTS = 2**17  # at a time: larger arrays leave the cache, and take twice as long
 _STAGE_RATIO = 4  # the terms that are alive at one k are kept until it has fallen this far
 _TWO_FLOORS = 3  # above 2 sqrt(2): the two products that make a long sum are each rounded down
 
@@ -101,6 +102,14 @@ class _Stage:
 
     def sums(self, starts: Integers, lift: int, error: int) -> Discs:
         """The sums times 2^lift, for numbers that are ``error``/2^60 farther off still."""
+        most = max(_MOST_GIANTS // max(len(self._depths), 1), 1)
+        parts = [self._sums(starts[k : k + most], lift, error) for k in range(0, len(starts), most)]
+        if len(parts) == 1:
+            return parts[0]
+        real, imag = np.concatenate([own.real for own in parts]), np.concatenate([own.imag for own in parts])
+        return Discs(real, imag, parts[0].bits, max(own.radius for own in parts))
+
+    def _sums(self, starts: Integers, lift: int, error: int) -> Discs:
         giants, bits = self._powers.rows(starts, self._shares), self._shares.bits
         limbs, shift = _limbs(giants, self._giant_bits, self._width, self._count), bits + lift - _SUM_BITS
         parts = _shifted(_dot(limbs[0], self._babies[: len(self._depths)]), shift)

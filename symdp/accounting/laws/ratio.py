@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from itertools import groupby, pairwise
 from operator import sub
 from typing import TypeAlias
@@ -57,6 +57,7 @@ _PATH_NODES, _PANEL_NODES = 0.6, 15  # for each panel: its nodes for each nat, a
 _PATH_GAIN = 0.75  # its price is the rougher one, so it must be at most this share of the other
 _PATH_NATS = 100  # past these, the roots of Legendre polynomials make a path ever dearer
 _LEAST_PATH_NATS = 12  # for M(t): with fewer, panels are halved over and over, which takes longer
+_PATH_BITS = 192  # for M(t): few callers have more, and finding the panels costs more than the bits
 _PATH_ALIVE = 0.5  # the share of a path's outputs that is neither dead nor crowded
 _TRIES, _TRIES_EACH = 150, 10  # to find the panels of a path: at least, and for each one expected
 
@@ -242,11 +243,21 @@ class NormalRatio(ClosedForm, Skipping):
             strip, deep = self._sketch.strip(t, nats, reach=0.0), max(nats, _LEAST_PATH_NATS)
             if _node_count(strip) <= _FEW_REAL_NODES * max(1, 2 * nats / _PATH_NATS) ** 2:
                 bounds.append(self.real_rule(t, strip))
-            elif row := self.on_path(t, arb(0), Blocks.of(1), self._sketch.extent(t, deep), deep):
+            elif row := self._real_on_path(t, deep, max(ctx.prec, _PATH_BITS)):
                 bounds.append(row[0].real)
             elif _node_count(strip) <= _MOST_NODES_FOR_A_BOUND:
                 bounds.append(self.real_rule(t, strip))
         return least_bound(bounds)
+
+    @cached_property
+    def _real_on_path(self) -> Callable[[float, float, int], list[acb] | None]:
+        """M(t) with these nats and bits. Callers that need fewer of them share one path."""
+
+        def value(t: float, nats: float, bits: int) -> list[acb] | None:
+            with precision(bits):
+                return self.on_path(t, arb(0), Blocks.of(1), self._sketch.extent(t, nats), nats)
+
+        return cache(value)
 
     def split(self, t: float, reach: float, nats: float) -> Split | None:
         mixtures = self.mixtures()

@@ -39,7 +39,9 @@ _LOWEST_SHARE, _LONGEST_STRIDE = Fraction(1, 8), 200  # a window falls by this r
 _LINEAR_NATS = 2  # a bracket within exp(-2) narrows in proportion to the curve's error
 _FALL_STEP = 8  # widths of a crossing, over which the curve's errors average out
 _FALL_WIDTH = Fraction(1, 100)  # beside a wider crossing, such a step is too long to give a slope
-_WIDTH_MARGIN, _LEAST_GAIN = 0.0, 1.5  # nats: beyond what the width asks, and beyond the last round
+# Nats. A width comes out a little below its aim and may be 9/5 of it, and the last nat can be the dearest.
+_WIDTH_SPARED = 0.4
+_LEAST_GAIN = 1.5  # nats beyond the last round
 _FUTILE_FACTOR, _FUTILE_NATS = 6, 400  # this many times the nats asked, and these more, with nothing gained
 _FAR_NATS = 6  # the last resort is a Chernoff bound this far below delta
 _NARROWER, _MUCH_NARROWER = 3, 20  # a look that located nothing is repeated in a narrower window
@@ -195,7 +197,7 @@ def _nats_to_gain(search: Search, crossing: Crossing, nats: float) -> float:
     if not width < -_LINEAR_NATS:
         return ROUGH_NATS + nats / 2
     aim = log_of(search.tolerance) + search.spared_nats(crossing.lower, crossing.upper)
-    return width - aim + _WIDTH_MARGIN
+    return width - aim - _WIDTH_SPARED
 
 
 def _fall(bracket: EpsilonBracket, crossing: Crossing) -> float:
