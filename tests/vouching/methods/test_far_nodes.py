@@ -147,18 +147,18 @@ def test_a_law_pays_for_its_errors_and_for_a_term_that_grows(loss, error):
         far._Slab(np.array([40, 48]), 8, 41, 50),
     )
     with recording() as entries:
-        (rows, count), peak = far._source(law, 3, LINE, step, top, 9.0)
+        rows, count = far._source(law, 3, LINE, step, top, arb(0.5), 9.0)
     truths = [(0.49 * (acb(0, k * step) * loss).exp() + error) * 2 for k in range(40, 56)]
     found = rows.at(top.starts, LONG)
-    assert count == 3 and bounds(peak, arb(0.125), 1.001) and entries[0].term is ALIASES
-    assert discs_hold(found, [own * 0.5 / peak ** (arb(1) / 3) for own in truths])
+    assert count == 3 and entries[0].term is ALIASES
+    assert discs_hold(found, truths)
     assert found.radius < (2.1 * error + 18 * max(-complex(loss).imag, 1e-12)) * 2**LONG
 
 
 def test_no_term_of_a_sum_grows(monkeypatch):
     monkeypatch.setattr(far, "ExponentialRows", lambda weights, rates, *others: rates)
     law = Given(Fraction(1), Fraction(0), acb(1, arb(-1e-8, 3e-8)))
-    ((rate,), _), _ = far._source(law, 1, LINE, arb(1), far._Slab(np.array([40]), 8, 41, 48), 9.0)
+    (rate,), _ = far._source(law, 1, LINE, arb(1), far._Slab(np.array([40]), 8, 41, 48), arb(0.5), 9.0)
     assert abs(rate.real.upper()) < 1e-15
 
 
@@ -182,9 +182,10 @@ def test_a_long_cycle_is_put_together_from_slabs(monkeypatch):
 def test_a_cycle_repeats_and_is_below_its_peak():
     line, step, starts = replace(LINE, period=0.25, bits=45), 8 * arb.pi(), (7, 30)
     top = far._Slab(np.array(starts), 20, 9, 50)
-    (rows, count), peak = far._source(LONG_LATTICE, 3, line, step, top, 9.0, 8)
-    assert count == 1 and bounds(peak, LONG_LATTICE.mgf_bound(line.t, 99.0) ** 3, 1.001)
-    truths = [own**3 / peak for own in LONG_LATTICE.mgf_blocks(line.t, step, Blocks(starts, 20), 99.0)]
+    peak = LONG_LATTICE.mgf_bound(line.t, 99.0).upper()
+    rows, count = far._source(LONG_LATTICE, 3, line, step, top, peak, far.FAR_NATS, 8)
+    assert count == 1
+    truths = [(own / peak) ** 3 for own in LONG_LATTICE.mgf_blocks(line.t, step, Blocks(starts, 20), 99.0)]
     assert discs_hold(rows.at(top.starts, LONG), truths) and discs_hold(rows.at(top.starts, SHORT), truths)
 
 

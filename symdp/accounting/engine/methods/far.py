@@ -46,7 +46,9 @@ if TYPE_CHECKING:
 Fade = Callable[[Integers], Discs]
 """A further weight, between 0 and 1, for each of some increasing nodes."""
 
-FAR_NATS = 29.0  # of one law's rule: the limbs of its sum lose as much
+FAR_NATS = 29.0  # of one law's rule at most: the limbs of its sum lose as much
+_RULE_MARGIN = 4  # nats below the allowed error for those rules, which leaves nearly all of it to the discs
+_LEAST_NATS = 12  # a rougher rule is no quicker to find
 _BITS = 192  # enough for the phase of any node, to the bits of a disc
 SLAB_NODES = 2**16  # their arrays stay in the cache
 _MOST_ERROR_NATS = 60  # a larger allowance, or none, is cut to this: it already skips every node
@@ -160,25 +162,23 @@ def plain_variance(composition: Composition) -> Fraction:
 
 
 def _source(
-    law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: float, cycle: int = 0
-) -> tuple[_Source, arb]:
-    """That of a law, for the ``top`` slab and all below it, and the bound to the power of the count.
+    law: Law, count: int, line: "Line", step: arb, top: _Slab, peak: arb, nats: float, cycle: int = 0
+) -> _Source:
+    """That of a law whose M(t) is at most ``peak``, for the ``top`` slab and all below it.
 
     If its transform repeats, ``cycle`` is after how many nodes.
     """
     height = step * (3 * cycle if cycle else int(top.starts[-1]) + top.length)
-    if (outputs := law.outputs(line.t, height, FAR_NATS)) is None:
+    if (outputs := law.outputs(line.t, height, nats)) is None:
         raise OverflowError(f"{law} is no short sum of exponentials")
-    with recording():
-        peak = law.mgf_bound(line.t, nats).upper()
     (weights, losses, errors), turn = raised(outputs, height), acb(0, step)
     note(*errors)
     error = sum((entry.bound.abs_upper() for entry in errors), arb(0))
     weights, rates = [weight / peak for weight in weights], [loss * turn for loss in losses]
     if cycle:
         rows = ExponentialRows(weights, rates, error / peak, 2 * cycle, row_length(cycle))
-        return (_Cycle(rows, cycle, count, top.length), 1), peak**count
-    return (ExponentialRows(weights, rates, error / peak, top.high, top.length), count), peak**count
+        return _Cycle(rows, cycle, count, top.length), 1
+    return ExponentialRows(weights, rates, error / peak, top.high, top.length), count
 
 
 @dataclass(frozen=True)
@@ -247,15 +247,21 @@ class FarNodes:
 
     def _add_all(self, composition: Composition, blocks: Blocks, log_error: float) -> arb:
         """Add every slab, with each law over a bound on its M(t). Return the product of those bounds."""
-        slabs, peaks, self._laws = list(_slabs(blocks, self._line.head)), arb(1), list[_Source]()
-        for law, count in composition.laws:
-            if not isinstance(law, Normal):
-                nats = composition.nats_for(count, composition.bound_nats)
-                cycle = far_cycle(law, self._line.period, len(blocks), slabs[0].length)
-                source, peak = _source(law, count, self._line, self._step, slabs[0], nats, cycle)
-                self._laws.append(source)
-                peaks *= peak
-        self._share_out(log_error - rough_log(peaks), len(blocks))
+        line, slabs, self._laws = self._line, list(_slabs(blocks, self._line.head)), list[_Source]()
+        with recording():
+            laws = [
+                (law, n, law.mgf_bound(line.t, composition.nats_for(n, composition.bound_nats)).upper())
+                for law, n in composition.laws
+                if not isinstance(law, Normal)
+            ]
+        peaks = math.prod((peak**count for _, count, peak in laws), start=arb(1))
+        self._share_out(log_error := log_error - rough_log(peaks), len(blocks))
+        # The weights of the far nodes add up to about 1/(step^2 head).
+        depth = max(_RULE_MARGIN - log_error - rough_log(self._step**2 * line.head), _LEAST_NATS)
+        for law, count, peak in laws:
+            nats = min(depth + math.log(count * len(laws)), FAR_NATS)
+            cycle = far_cycle(law, line.period, len(blocks), slabs[0].length)
+            self._laws.append(_source(law, count, line, self._step, slabs[0], peak, nats, cycle))
         bits = SHORT
         for slab in slabs:
             weights = [

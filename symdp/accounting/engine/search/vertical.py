@@ -96,6 +96,12 @@ class _Lines:
                 tried.add(pick)
                 yield self._line(pick)
 
+    def shortest(self, height: Callable[[Floats, Floats], Floats]) -> Line:
+        """The one with the fewest nodes, if its height follows from t and the nats from M(t) to its goal."""
+        excess = self._heights - tilts.log_payoff_scale(self.t)
+        with np.errstate(all="ignore"):
+            return self._line(int(np.fmin(self._periods * height(self.t, excess), np.inf).argmin()))
+
     def _picks(self) -> Iterator[int]:
         yield int(self._scores.argmin())
         yield (saddle := int(self._heights.argmin()))
@@ -152,9 +158,18 @@ def candidates(composition: Composition, need: Need) -> Iterator[Line]:
     return iter(_Lines(composition, need, table) if table else ())
 
 
-def shallow_candidates(composition: Composition, need: Need, count: int) -> Iterator[Line]:
-    """The likeliest lines for a method that plans in balls, at the line's own precision."""
-    return (line for line in islice(candidates(composition, need), count) if line.nats <= _SHALLOW_NATS)
+def shallow_candidates(
+    composition: Composition, need: Need, count: int, height: Callable[[Floats, Floats], Floats] | None = None
+) -> Iterator[Line]:
+    """The likeliest lines for a method that plans in balls, at the line's own precision.
+
+    With a ``height``, as for ``_Lines.shortest``, that line comes too.
+    """
+    if not (table := _useful_tilts(composition, need)):
+        return iter(())
+    found = list(islice(lines := _Lines(composition, need, table), count))
+    found += [lines.shortest(height)] if height and found else []
+    return (line for line in dict.fromkeys(found) if line.nats <= _SHALLOW_NATS)
 
 
 def _fewest(excess: Callable[[int], float], top: float, most: int) -> int | None:
