@@ -16,6 +16,7 @@ from symdp.accounting.engine.bracket import EpsilonBracket, Prover
 from symdp.accounting.engine.methods.bent import Bend
 from symdp.accounting.engine.methods.chernoff import Tilt
 from symdp.accounting.engine.methods.comb import Comb, Teeth
+from symdp.accounting.engine.methods.polynomials import Polynomials
 from symdp.accounting.engine.methods.repeats import Repeats, SharedLine
 from symdp.accounting.engine.methods.shifted import Shifted
 from symdp.accounting.engine.methods.smoothing import Smoothing
@@ -43,7 +44,8 @@ def need_at(x, level=-12.0, nats=25.0):
         (SGD, 1.1, Line),
         (Gaussian("0.001", "0.5").repeat(5), 1e6, Sum),
         (Gaussian("0.3", "0.0001").repeat(2), 0.001, Bend),
-        (GaussianMixture.for_group("0.23", "0.001", 2).repeat(10), 40, Taper),
+        (GaussianMixture.for_group("0.23", "0.001", 2).repeat(10), 40, Polynomials),
+        (compose(GaussianMixture.for_group("0.23", "0.001", 2).repeat(10), Laplace(2)), 40, Taper),
         (compose(DiscreteGaussian(2).repeat(10**6), Gaussian(9, "0.1").repeat(30)), 127_000, Comb),
         (compose(ApproxDP(1).repeat(5), Laplace(2)), 5, Sum),
         (SGD, 50, Tilt),
