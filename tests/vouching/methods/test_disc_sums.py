@@ -69,6 +69,16 @@ def test_equal_terms_come_near_the_radius_and_the_limit_of_a_float(bits, count, 
     assert count != 63 or (reached(found, truths) > 0.4 and 0.2 < min(loads) <= max(loads) < 0.6)
 
 
+@both_bits
+def test_rows_that_are_summed_in_parts_keep_the_widest_radius(monkeypatch, bits):
+    groups, starts = [(acb(0.02), acb(0, arb(2).sqrt()), 40)], [0, 64, 64_000, 6_400_000, 2**32]
+    rows = rows_of(groups, 2**33, 64)
+    monkeypatch.setattr(disc_sums, "_MOST_GIANTS", 80)
+    found = rows.at(np.array(starts), bits)
+    radii = [rows.at(np.array(starts[k : k + 2]), bits).radius for k in (0, 2, 4)]
+    assert discs_hold(found, sums(groups, starts, 64)) and found.radius == max(radii) > min(radii)
+
+
 def test_light_terms_pay_for_the_product_of_their_second_limbs():
     groups = [(acb(0.5), acb(0), 1), (acb(0.1).exp_pi_i() * 2e-11, acb(0, arb(2).sqrt()), 300)]
     starts = [64 * k for k in range(0, 150, 11)]

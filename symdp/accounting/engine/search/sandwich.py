@@ -31,8 +31,9 @@ def _height(need: Need, length: float, t: Floats, excess: Floats) -> Floats:
     """
     near = (need.level - need.goal + math.log(GAP[0] / _GAP_SHARE)) / 2 - math.log(length)
     distant = (excess + math.log(_DISTANT_GAP / (1 - _GAP_SHARE)) - 2 * math.log(length)) / 3
+    growth = float(TILT_SHARE) * (np.abs(t) + np.abs(t + 1)) / 2
     with np.errstate(over="ignore"):
-        return np.exp(np.maximum(near, distant)) + float(TILT_SHARE) * (np.abs(t) + np.abs(t + 1)) / 2
+        return np.asarray(np.exp(np.maximum(near, distant)) + growth)
 
 
 def _on_line(composition: Composition, need: Need, line: Line, length: float) -> Proposal[Sandwich] | None:

@@ -96,11 +96,12 @@ class _Lines:
                 tried.add(pick)
                 yield self._line(pick)
 
-    def shortest(self, height: Callable[[Floats, Floats], Floats]) -> Line:
-        """The one with the fewest nodes, if its height follows from t and the nats from M(t) to its goal."""
-        excess = self._heights - tilts.log_payoff_scale(self.t)
+    def shortest(self, height: Callable[[Floats, Floats], Floats]) -> list[Line]:
+        """The one with the fewest nodes, if any. Its height follows from t and the nats above the goal."""
         with np.errstate(all="ignore"):
-            return self._line(int(np.fmin(self._periods * height(self.t, excess), np.inf).argmin()))
+            nodes = self._periods * height(self.t, self._heights - tilts.log_payoff_scale(self.t))
+        pick = int(np.fmin(nodes, np.inf).argmin())
+        return [self._line(pick)] if math.isfinite(nodes[pick] + self._scores[pick]) else []
 
     def _picks(self) -> Iterator[int]:
         yield int(self._scores.argmin())
@@ -167,8 +168,8 @@ def shallow_candidates(
     """
     if not (table := _useful_tilts(composition, need)):
         return iter(())
-    found = list(islice(lines := _Lines(composition, need, table), count))
-    found += [lines.shortest(height)] if height and found else []
+    lines = _Lines(composition, need, table)
+    found = [*islice(lines, count), *(lines.shortest(height) if height else ())]
     return (line for line in dict.fromkeys(found) if line.nats <= _SHALLOW_NATS)
 
 
