@@ -153,7 +153,9 @@ def selected_law(run: tuple[Chart, Chart], runs: Runs, aim: Aim) -> Law | None:
     rough = [[*tests_at(chart, places, _STEPS[:1]), NO_TEST] for chart in both]
     rarest = min((chance for test in rough[0] for chance in test if chance), default=Fraction(1))
     with precision(_SELECTION_BITS):
-        gain, delta, least = ball(min(aim.epsilon, FARTHEST)).exp(), ball(aim.delta), ball(rarest * DEPTH)
+        gain, delta = ball(min(aim.epsilon, FARTHEST)).exp(), ball(aim.delta)
+        # This stands for a chance of 0. No other is smaller, even if no run may outrank the telling one.
+        least = ball(rarest * DEPTH) * ball(-runs.mean).exp()
         found = leaks(*rough)
         j, k = max(found, key=found.__getitem__)
         lines = [found.get((own, k)) for own in places], [found.get((j, own)) for own in places]

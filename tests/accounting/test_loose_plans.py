@@ -153,3 +153,11 @@ def test_a_sample_of_steps_with_little_noise_attains_nearly_its_guarantee():
         symdp.PoissonSampled(symdp.DiscreteGaussian("0.1").repeat(2), "0.1").repeat(4), "1e-3"
     )
     assert 0.98 * found.upper < found.lower < found.upper
+
+
+@pytest.mark.parametrize(("mean", "steps"), [(260, 54), (840, 22)])
+def test_a_selection_among_many_revealing_runs_attains_more_than_its_parts(mean, steps):
+    """Without the record nearly every run outranks the telling one, which adds about the mean to the loss."""
+    run = symdp.Laplace("0.11").repeat(steps)
+    found = symdp.epsilon(symdp.RepeatAndSelect(run, mean, "inf"), "1e-16", digits=5)
+    assert found.lower > mean + symdp.epsilon(run, "1e-16", digits=5).upper * F(9, 10)
