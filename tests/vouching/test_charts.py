@@ -141,6 +141,18 @@ def test_the_head_of_one_direction_serves_the_other():
             Chart(steps, own, -40, remove)
 
 
+def test_only_the_other_direction_of_the_same_steps_may_lend():
+    remove = Chart(LEAKY, False, -40)
+    for steps, add in ((LEAKY, False), (composition_of(Gaussian(2)).laws, True)):
+        with pytest.raises(ValueError, match="lend"):
+            Chart(steps, add, -40, remove)
+
+
+def test_a_chart_builds_its_own_head_if_the_other_is_not_a_line():
+    add = Chart(LEAKY, True, -40, Chart(LEAKY, False, -40))
+    assert holds([add.look(x) for x in POINTS], 1e-5)
+
+
 def test_a_heavy_tail_keeps_its_tolerance_although_its_goal_is_eased():
     plan = Gaussian("0.2", "0.01").repeat(5)
     chart = Chart(composition_of(plan).laws, False, -40)

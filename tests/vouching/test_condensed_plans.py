@@ -10,6 +10,7 @@ import symdp
 from symdp import (
     ApproxDP,
     DiscreteGaussian,
+    FinitePair,
     FixedSizeGaussian,
     Gaussian,
     Group,
@@ -163,3 +164,28 @@ def test_only_too_many_steps_are_rounded_and_only_known_rates(monkeypatch):
     )
     capped = [(TruncatedGaussian(k, "0.5", 9, 2), 1) for k in range(1, 140)]
     assert {step.most.sample_rate for step, _ in schedules.condensed(capped)} == {Fraction(1, 2)}
+
+
+def test_the_counts_of_equal_steps_add_up():
+    plan = compose(Gaussian(2).repeat(5), Laplace(1), Gaussian(2).repeat(3))
+    assert dict(plan.steps) == {Gaussian(2): 8, Laplace(1): 1}
+
+
+def test_two_relations_do_not_compose():
+    with pytest.raises(symdp.InputError, match="mixes the neighbouring relations"):
+        compose(Gaussian(2, relation=REMOVED), Laplace(1, relation=REPLACED))
+
+
+def test_a_lopsided_table_takes_the_relation_of_the_other_steps():
+    """Under replace-one either data set may have the first row, so the table is no longer tight."""
+    rows, other = (["0.9", "0.1"], ["0.5", "0.5"]), Gaussian(2, relation=REPLACED)
+    plan = compose(FinitePair(*rows), other)
+    assert dict(plan.steps) == {FinitePair(*rows, relation=REPLACED): 1, other: 1} and not plan.tight
+
+
+@pytest.mark.parametrize(
+    ("sizes", "protected"), [((), 1), ((1, 3), 1), ((3, 1), 1), ((2, 3), 2), ((4, 3), 3)], ids=str
+)
+def test_a_plan_protects_the_smallest_group_of_its_steps(sizes, protected):
+    steps = [(Group(Gaussian(2), size) if size > 1 else Gaussian(2), 1) for size in sizes]
+    assert symdp.Plan(steps).group_size == protected

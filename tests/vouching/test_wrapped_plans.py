@@ -95,6 +95,18 @@ def test_a_run_that_is_cut_down_to_two_tests_leaks_as_much_at_its_aim(add):
     assert curve(p, q, there, add) == pytest.approx(curve(MIXED, Q, there, add))
 
 
+def test_a_test_among_other_steps_is_moved_to_where_it_shows_enough():
+    """The table's delta is 0.3 at e^epsilon = 4/3, where its best test accepts two outputs and not one."""
+    step = PoissonSampled(TABLE, "0.3")
+    aim = Aim(Fraction(1), Fraction(3, 10), "remove", 6, step.repeat(2), jointly=True)
+    p, q = pair_of(step._cut_down(composition_of(TABLE), aim, 2, Fraction(1), aim.delta))
+    assert all(
+        curve(p, q, x, own) < curve(MIXED, Q, x, own) + 1e-9 for x in (0, 0.1, 0.5) for own in (False, True)
+    )
+    there = math.log(0.7 + 0.3 * 4 / 3)
+    assert curve(p, q, there, False) == pytest.approx(curve(MIXED, Q, there, False), rel=1e-3)
+
+
 def test_samples_that_are_known_exactly():
     assert is_exactly(PoissonSampled(TABLE, "0.3"), of_pair(MIXED, Q))
     assert is_exactly(PoissonSampled(TABLE, 1), of_pair(P, Q)) and is_exactly(
@@ -299,6 +311,17 @@ def test_a_selection_attains_nearly_what_the_worst_ranking_does(shape, add, quan
         for own in (False, True)
     )
     assert curve(p, q, 1, add) > 0.8 * truth and all_same(single, [] if shape == "inf" else [of_pair(P, Q)])
+
+
+@each_way
+def test_a_selection_among_other_steps_attains_no_more_than_the_worst_ranking(add):
+    step = RepeatAndSelect(TABLE, 3, 1)
+    aim = Aim(Fraction(1), Fraction(1, 10), way(add), 6, step.repeat(2), jointly=True)
+    p, q = pair_of(step.attained(aim, 2)[0])
+    assert all(
+        curve(p, q, x, own) < worst_selection(1, x, own) + 1e-9 for x in (0, 1, 2) for own in (False, True)
+    )
+    assert curve(p, q, 1, add) > 0.5 * worst_selection(1, 1, add)
 
 
 def test_selections_that_select_nothing():

@@ -165,6 +165,15 @@ def test_a_narrow_window_is_nearly_attained_where_the_transform_is_flat(start):
     assert start > -40 or abs(found[0].mid() - 1) > 0.6 * found[0].real.rad()
 
 
+def test_a_point_with_no_node_in_its_window_is_all_error():
+    """The nodes are at 0 and 5 spacings, and a window reaches only 1. The transform is all but 1."""
+    found = batch.batch_transform(
+        arb(0.4), arb(-90), arb(0.6), arb(0.05), 5, batch.Rule(-1.2, 0.6, 1.5, 5, 1)
+    )
+    assert all(value.contains(1) for value in found)
+    assert [value.mid() == 0 for value in found] == [False, False, True, True, False]
+
+
 def test_the_window_of_a_turned_density():
     variance, turn, step = arb(0.4), arb(0.7), arb(0.1)
     total = sum(abs((-(acb(3 + k * step, turn) ** 2) / (2 * variance)).exp()) for k in range(60))

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from flint import acb, arb, arb_mat
 
-from symdp.accounting.laws.schedule import envelope, formulas, rule, sums
+from symdp.accounting.laws.schedule import cells, envelope, formulas, rule, sums
 from symdp.accounting.laws.schedule import product as cell_product
 from symdp.accounting.laws.schedule.cells import Axis, Cell, Groups
 from symdp.accounting.laws.schedule.law import NormalSchedule, Schedule
@@ -94,6 +94,11 @@ def test_the_least_loss_follows_the_precision():
         sum(n * ball(1 - q).log() for n, q in zip(COUNTS, steps("both")[1], strict=True)),
         1e-43,
     )
+
+
+@pytest.mark.parametrize("count", [0, 1, 16, 35])
+def test_a_product_of_many_integers(count):
+    assert holds(cells._product([*range(1, count + 1)]) / math.factorial(count), 1)
 
 
 def test_schedules_are_equal_if_their_steps_are():
@@ -300,6 +305,16 @@ def test_a_grid_with_a_bound_on_m_less_1(monkeypatch, order, factor, wide):
     assert logged[0][2] == 1 and (logged[1][2] == 1 if wide < 1 else 0 < logged[1][2] < 1)
 
 
+def test_a_grid_takes_the_upper_end_of_its_bound_on_the_box(monkeypatch):
+    """M is 1 at every node, and z is 0. So |g| may be as large as the bound on M - 1."""
+    logged = []
+    monkeypatch.setattr(cell_product, "ellipse_bound", lambda *given: (arb(0.25, 0.125), arb(0)))
+    monkeypatch.setattr(cell_product, "log_size", lambda *given: logged.append(given[0]) or arb(7))
+    shape = Ellipse(5, 6.0, order=1), Ellipse(3, 20.0, order=1)
+    cell_product._Grid(cell_of("both"), shape, 120, 0.0, 0.0).product([acb(1)] * 15, arb(0))
+    assert logged and all(bounds(small, 0.375, 1.001) for small in logged)
+
+
 def test_a_schedule_plans_its_own_line_and_bounds():
     law = Schedule(*steps("both"), COUNTS)
     truths = [whole_transform("both", acb(2.5, 9 * k)) for k in range(3)]
@@ -363,6 +378,55 @@ def test_the_bound_on_an_ellipse_is_made_of_its_extremes(monkeypatch, axis, radi
     assert float(size) == pytest.approx(3 * 1.5 * math.exp(t * t) * (1 + math.exp(most)) ** max(-1 - t, 0))
     turning = growth - (tilts[-1] ** 2 - t * t) / top
     assert np.angle(1 + np.exp(odds)).max() < turning < rise * 1.001
+
+
+RARE = WIDE[0], "1/6 1/4 2/9 1/5"
+CIRCLE = np.exp(1j * np.linspace(0, math.pi, 50))
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("power", [-2.5, 0.5 + 2j, 3.5])
+def test_the_binomial_factor_is_attained_near_0(order, power):
+    u = 1e-4
+    rest = (1 + u) ** power - (1 if order == 1 else 1 + power * u)
+    assert formulas.binomial(power, order) == pytest.approx(abs(rest) / u**order, rel=1e-3)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize(("t", "follows"), [(-2.5, False), (0.25, True), (2.5, True)])
+def test_the_bound_on_m_less_1_is_made_of_its_extremes(monkeypatch, order, t, follows):
+    """The bound on a moment is replaced by one that shows its tilt."""
+    cell, top, tilts = cell_of(RARE), 3.0, []
+    monkeypatch.setattr(
+        cell_product, "moment_bound", lambda _, tilt, *given: tilts.append(tilt) or arb(tilt / 20).exp()
+    )
+    monkeypatch.setattr(cell_product, "off_axis", lambda *given: (arb(0), arb(0), arb(1)))
+    size, growth = cell_product.ellipse_bound(cell, 1, Ellipse(3, 7.0, follows, order), t, top)
+    odds = np.array([own for _, own in on_ellipse(cell, 1, 7.0)])
+    # A path raises the power of 1 + e^w in the moment, which is 1 + t - order but never negative.
+    raised = max(1 + t - order, 0) + formulas.added_power(top, odds.imag.max())
+    assert tilts == pytest.approx([t, raised + order - 1][: 1 + follows])
+    u = math.exp(odds.real.max()) * CIRCLE
+    log = abs(np.log(1 + u)).max()
+    rest = abs(u[0]) ** order * math.exp(abs(1 + t - order) * log)
+    assert float(size) == pytest.approx((math.exp(t / 20) + rest) * math.exp(abs(1 + t) * log))
+    assert float(growth) == pytest.approx(max((tilts[-1] - t) / 20 / top, log) + log)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize(("t", "follows"), [(-2.5, False), (1.5, True)])
+def test_the_bound_on_m_less_1_holds_around_an_ellipse(order, t, follows):
+    cell = cell_of(RARE)
+    size, growth = cell_product.ellipse_bound(cell, 1, Ellipse(3, 3.0, follows, order), t, 2.0)
+    for (noise, odds), height in product(on_ellipse(cell, 1, 3.0), (0, 2)):
+        power = complex(1 + t, height)
+        truth = mean_power(power, odds, math.exp(-2 * noise)) / (1 + cmath.exp(odds)) ** power
+        assert abs(truth - 1) < formulas.binomial(power, order) * size * (growth * height).exp()
+
+
+def test_there_is_no_bound_on_m_less_1_where_the_odds_reach_1():
+    found = cell_product.ellipse_bound(cell_of(WIDE), 1, Ellipse(3, 2.0, order=1), 0.5, 2.0)
+    assert not any(own.is_finite() for own in found)
 
 
 def test_an_ellipse_must_stay_where_m_is_analytic():
