@@ -220,3 +220,26 @@ def test_only_a_law_with_a_crowded_loss_is_split():
     split = BOTH.split(0.75, 0.5, 8)
     assert split.near(0.75) + split.far(0.0) > BOTH.transform(0.75)
     assert GAUSSIAN.split(0.75, 0.5, 8) is None
+
+
+@pytest.mark.parametrize(
+    ("height", "span", "step"), [(4.0, (3.0, 21.0), math.pi / 2), (1.0, (11.0, 13.0), 0.1)]
+)
+def test_a_rule_above_the_axis_encloses_what_a_long_step_or_a_short_span_misses(height, span, step):
+    (found,) = GAUSSIAN.trapezoid(0.0, arb(0), 1, halfway(Shift(height, [12, 0], [span], 9.0, 9.0, step)))
+    assert holds(found, 1) and found.rad() < 100 * abs(found.mid() - 1)
+
+
+def test_a_strip_that_dips_below_the_axis_holds_up_to_its_reach_and_no_further():
+    # At the height 1/4 the integrand turns once in each step.
+    top = Shift(3.0, [12, 0], [(3.0, 21.0)], -9.0, 9.0, 2 * math.pi / 3)
+    strip = replace(halfway(top), height=0.0, bottom=replace(top, height=1.0), reach=0.25)
+    _, found = GAUSSIAN.trapezoid(0.0, arb(0.25), 2, strip)
+    assert holds(found, np.exp(18j - 4.5)) and abs(found.mid()) > 0.9
+    assert [own.is_finite() for own in GAUSSIAN.trapezoid(0.0, arb(0.25), 3, strip)] == [False] * 3
+
+
+def test_a_cell_is_damped_only_as_much_as_its_start():
+    law, x = Pair(((0.999, 0), (0.001, 3)), ((1, 0),)), np.linspace(0, 9, 30)
+    bound = ratio._Integrand(law.mixtures(), -0.875).cell_bound(Shift(0.9, [0, 0], [], 0.0, 0.0, 1e3), 1.0)
+    assert bounds(bound(0.0, math.inf), 1e3 * abs(law.integrand(x + 0.9j, -0.875 + 1j)).max(), 2)

@@ -227,3 +227,10 @@ def test_rows_far_below_the_largest_pay_for_their_floors():
     tiny = Rows(np.arange(9000), np.full((9000, 1), -1 - 1j), -200)
     found = FourierRows([*Rows.of(starts, 1, starts, one, 0), tiny])(arb(0))
     assert found.contains(acb(-1, -1) / ONE * (1 + 9000 * arb(2) ** -200))
+
+
+@pytest.mark.parametrize("parts", [1, 2, 3])
+def test_rows_that_are_summed_in_parts_are_all_there(monkeypatch, parts):
+    groups, starts = [(acb(0.5), acb(0, 1), 1)], [0, 4, 8][:parts]
+    monkeypatch.setattr(disc_sums, "_MOST_GIANTS", 1)
+    assert discs_hold(rows_of(groups, 12, 4).at(np.array(starts), LONG), sums(groups, starts, 4))

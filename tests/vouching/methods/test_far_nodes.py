@@ -338,3 +338,15 @@ def test_the_shares_of_a_taper_count_the_ways_of_its_draws():
     for node, real, imag in zip(nodes, shares.real, np.broadcast_to(shares.imag, len(nodes)), strict=True):
         truth = Fraction(int((sums >= node - 39).sum()) << LONG, 20**3)
         assert (int(real) - truth) ** 2 + int(imag) ** 2 <= shares.radius**2
+
+
+@pytest.mark.parametrize(("loss", "error"), [(-1e-8j, 0), (0, 1e-6)])
+def test_a_cycle_pays_for_the_errors_at_the_nodes_that_it_is_taken_from(loss, error):
+    law, step, top = (
+        Given(Fraction(1), Fraction(0), loss, error),
+        arb(0.3),
+        far._Slab(np.array([8]), 8, 8, 16),
+    )
+    rows, _ = far._source(law, 1, LINE, step, top, arb(0.5), 9.0, 8)
+    truths = [(0.49 * (acb(0, k * step) * loss).exp() + error) * 2 for k in range(8, 16)]
+    assert discs_hold(rows.at(top.starts, LONG), truths)

@@ -248,3 +248,7 @@ def test_a_subsampled_laplace_step_on_a_hyperbola():
     curve = bend(-0.6, 2.0).curve(Composition([(LaplaceLoss(MU, RATE), 1)]), False)
     inner = (1 + arb(0.25).expm1() / ball(RATE)).log()
     assert centred(curve(Fraction(1, 4)), ball(RATE) * laplace(MU)(inner), 1e-5)
+
+
+def test_a_monomial_of_degree_0_is_1_at_each_node():
+    assert _monomial([[acb(2), acb(3)]], 0, 0) == [acb(1)] * 2

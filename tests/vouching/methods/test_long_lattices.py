@@ -66,3 +66,38 @@ def test_a_power_in_whole_numbers(count, nats, add):
             found = curve(epsilon)
             assert found.overlaps(truth + arb(0, 1e-70)) and found.rad() < arb(-nats).exp()
         assert not curve.kernel(arb(1, 0.1)).is_finite()
+
+
+def test_a_convolution_weighs_a_radius_with_the_largest_entry():
+    (found,) = Rounded([acb(1), acb(100)]).convolved(Rounded([acb(arb(1, 0.5))]), range(1, 2))
+    assert found.contains(150) and found.contains(50)
+
+
+def test_a_convolution_holds_radii_that_are_at_right_angles_to_their_midpoints():
+    row = Rounded([acb(1, arb(0, 0.25))])
+    assert row.convolved(row, range(1))[0].contains(acb(1, 0.25) ** 2)
+
+
+def test_a_row_with_an_unknown_entry_has_no_peak():
+    assert not Rounded([acb(1), acb(arb.nan())]).peak.is_finite()
+
+
+def test_a_power_of_binary_fractions_loses_nothing():
+    class Even(Centred):
+        def all_masses(self):
+            return [arb(1) / 16] * 16
+
+        def origin(self):
+            return Fraction(1)
+
+    table = PowerTable(Even(Fraction(1, 64), LAW.rising, LAW.falling), 2, False, 6.0)
+    truth = sum(1 - (-arb(j + k) / 64).exp() for j in range(16) for k in range(16)) / 256
+    assert abs(table(arb(2)) - truth) < 1e-14
+
+
+@pytest.mark.parametrize("least", [Fraction(1), Fraction(3, 2)])
+def test_a_long_lattice_with_irrational_losses_is_listed(least):
+    law = lattice.RationalLattice((Fraction(1, 16),) * 16, least, Fraction(2))
+    found = Sum(40.0, 200, frozenset([0])).curve(Composition([(law, 2)]), False)(Fraction(0))
+    truth = sum(1 - 1 / (least**2 * 2 ** (j + k)) for j in range(16) for k in range(16)) / 256
+    assert abs(found - ball(truth)) < 1e-14

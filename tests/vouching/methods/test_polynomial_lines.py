@@ -19,9 +19,11 @@ from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.laws.ratio import ShiftedNormals
+from symdp.accounting.laws.spectrum import spectrum
 from symdp.accounting.laws.subsampled import SubsampledNormal
 from symdp.accounting.laws.worst_case import WorstCase
-from symdp.numeric.balls import ball
+from symdp.numeric.balls import ball, precision
+from symdp.numeric.expsums import Blocks
 from symdp.numeric.polynomial_sums import PolynomialSum, Stretch
 from tests.vouching.methods.truths import both_directions, bounds, holds, sampled
 
@@ -170,3 +172,58 @@ def test_every_law_must_be_a_sum_of_exponentials():
         Polynomials(replace(LINE, nats=9.0), OCTAVES).curve(
             Composition([(SAMPLED, 1), (Opaque(RATE, ZERO), 1)]), False
         )
+
+
+def test_one_gap_among_the_stretches_is_refused():
+    with pytest.raises(ValueError, match="follow"):
+        PolynomialSum([*STRETCHES, Stretch(46, 1, acb_poly([1]))], -9.0)
+
+
+def test_one_unbounded_stretch_makes_the_sum_unbounded():
+    stretches = [*STRETCHES, Stretch(45, 1, acb_poly([acb(arb(0, math.inf))]))]
+    assert not PolynomialSum(stretches, -9.0)(RATE).is_finite()
+
+
+def test_the_rest_of_a_high_power_is_at_least_cauchys_estimate():
+    base, radius = acb_poly([1, 0.001]), arb(polynomials.RADIUS)
+    with precision(20):
+        _, error = polynomials._product([(base, 5000)], 1)
+    assert bounds(error, abs(base(radius)) ** 5000 / (radius - 1), 1.1)
+
+
+def test_the_crowd_of_one_octave_holds_up_to_its_last_node():
+    step, losses = 2 * arb.pi() / 40, [acb(0.5), acb(0.512)]
+    factor = Factor(Outputs([acb(0.5), acb(0.25)], losses, []), LINE)
+    (series,) = factor.series([Octave(256, 1, 30, 3.0)])
+    first, second = ((acb(0, 511 * step) * (loss - factor.centre)).exp() for loss in losses)
+    assert holds(series(acb(127 / 128)), first / 2 + second / 4, 1e-3)
+
+
+@pytest.mark.parametrize(("given", "true"), [(0.5, 0.5 + 1e-6), (0.5 - 1e-6j, 0.5 - 1e-6j)])
+def test_a_law_holds_up_to_the_last_node_if_its_output_drifts_or_grows(given, true):
+    @dataclass(frozen=True)
+    class Drifting(WorstCase):
+        def outputs(self, t, height, nats):
+            return Outputs([acb(1)], [acb(given)], [ALIASES.of(height * abs(true - given))])
+
+    line = replace(LINE, period=0.5, nodes=16)
+    ((factor, _),) = polynomials.factors_of(Composition([(Drifting(RATE, ZERO), 1)]), line)
+    assert holds(factor.row(16, 30.0)[-1], (acb(0, 60 * arb.pi()) * true).exp(), 1e-3)
+
+
+def test_the_error_of_a_polynomial_counts_once_for_each_of_its_nodes(monkeypatch):
+    """Each polynomial is off by its whole error, and at this threshold all the nodes have one phase."""
+    product, variance = polynomials._product, Fraction(1, 10**4)
+
+    def moved(factors, terms):
+        polynomial, error = product(factors, terms)
+        return polynomial + acb(2**-10), error + 2**-10
+
+    monkeypatch.setattr(polynomials, "_product", moved)
+    steps, x = Composition([(Normal(variance), 1)]), variance * Fraction(3, 4) + Fraction(1, 10**9)
+    plain, found = (own.curve(steps, False) for own in (LINE, Polynomials(LINE, OCTAVES)))
+    assert bounds(found.left_out(x, arb(1))[0].bound, abs(found(x).mid() - plain(x).mid()), 1.01)
+
+
+def test_a_long_line_with_no_outputs_is_0():
+    assert spectrum([], [], [], arb(1), Blocks.of(300), 9.0) == [acb(0)] * 300

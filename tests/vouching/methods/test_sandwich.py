@@ -15,6 +15,7 @@ from symdp.accounting.laws.normal import Normal
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.laws.worst_case import WorstCase
 from tests.vouching.methods.truths import (
+    all_hold,
     both_directions,
     composed,
     delta,
@@ -96,3 +97,23 @@ def test_a_planned_sandwich_meets_its_goal_among_dense_atoms():
         steps, False
     )
     assert holds(curve(ONE), truth, math.exp(level - 8)) and curve(ONE).rad() > math.exp(level - 11)
+
+
+@pytest.mark.parametrize("t", [0.75, 6.0])
+def test_the_gap_is_the_same_for_the_mirror_image_of_a_line(t):
+    """Swapping P and Q turns t into -1 - t."""
+    (_, gap), (_, mirrored) = (sandwich.kernels(own, arb(0.3), 11) for own in (t, -1 - t))
+    assert all_hold(gap.added, mirrored.added)
+
+
+def test_the_gap_pays_for_skipped_nodes_that_weigh_less_than_its_head():
+    line = Line(-3.0, 0.75, 4.0, 12.0, 100, 40.0, 150, log_cutoff=math.inf)
+    whole, split = (sandwich.Sandwich(own).curve(ATOM, False) for own in (line, replace(line, head=60)))
+    assert split.left_out(ONE, arb(1))[0].bound > whole.left_out(ONE, arb(1))[0].bound
+
+
+def test_the_rest_of_a_polynomial_kernel_is_cauchys_estimate():
+    """On the circle of radius 30 around 40, the modulus of k^2 reaches 70^2."""
+    kernel = weights.Kernel(share=0, added=(acb(0), acb(0), acb(1)))
+    _, (_, tail) = weights.weight_series(0.5, arb(0.3), arb(0), 40, arb(15), 2, kernel)
+    assert holds(tail, sum(arb(70**2) / 2**k for k in range(2, 200)))
