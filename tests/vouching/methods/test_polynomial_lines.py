@@ -227,3 +227,9 @@ def test_the_error_of_a_polynomial_counts_once_for_each_of_its_nodes(monkeypatch
 
 def test_a_long_line_with_no_outputs_is_0():
     assert spectrum([], [], [], arb(1), Blocks.of(300), 9.0) == [acb(0)] * 300
+
+
+def test_the_far_polynomials_of_a_high_power_meet_their_goal():
+    steps = Composition([(SubsampledNormal.of(Fraction(1, 50_000), Fraction(3)), 870_000)])
+    need = Need(False, Fraction(28), Fraction(28), -30.0, -75.0)
+    assert search.propose(steps, need).recipe.curve(steps, False)(need.low).rad() < math.exp(-72)

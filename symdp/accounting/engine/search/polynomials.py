@@ -43,7 +43,8 @@ def _octave(
     factors: Sequence[tuple[Factor, int]], variance: float, start: int, depth: float
 ) -> tuple[float, Octave] | None:
     """The quickest way to cut it for an error of exp(-depth), with its seconds. The variance is per node."""
-    nats, rows = depth + math.log(sum(count for _, count in factors) or 1), []
+    log_steps, rows = math.log(sum(count for _, count in factors) or 1), []
+    nats = depth + log_steps
     for own, count in factors:
         alive = own.log_shares + own.slopes.real * float(start) > -nats - math.log(len(own.shares))
         rows.append((own.shares[alive], own.slopes[alive], np.abs(own.slopes[alive]), count))
@@ -58,9 +59,10 @@ def _octave(
             for shares, slopes, speeds, count in rows:
                 terms = shares * np.exp(slopes * centre)
                 peak += count * float(np.log(abs(terms.sum()) + np.abs(terms) @ np.expm1(speeds * reach)))
-        if (terms := max(peak + nats + _MARGIN, 1) / math.log(RADIUS)) * math.log(RADIUS) < max(
-            nats, 0
-        ) + _MOST_GROWTH:
+        # However small a power is, its base must be right to one part in the steps.
+        wanted = max(peak + nats, log_steps) + _MARGIN
+        if wanted < max(nats, log_steps) + _MOST_GROWTH:
+            terms = wanted / math.log(RADIUS)
             seconds = octave.parts * costs.polynomial(terms, outputs, [count for _, count in factors])
             if best and seconds > best[0]:
                 break
