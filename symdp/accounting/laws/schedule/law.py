@@ -31,8 +31,8 @@ _LEAST_WITH_HEAD, _LONGEST_HEAD = 2000, 0.75
 _ROUGH_SHARE, _FEW_MORE = 0.25, 3  # they add this share to its time, if the line is at most so many heads
 _CELL_NATS = 1.0  # for the sum of the errors of a cell
 # A line takes about as long as for this many ordinary laws. Its sums add one for every so many steps,
-# up to a count that leaves the limit on a curve's time as it is.
-_EFFORT, _STEPS_EACH, _MOST_MORE = 10, 3000, 30
+# up to a count at which a first look for all the digits may cost about as much as two rough ones.
+_EFFORT, _STEPS_EACH, _MOST_MORE = 10, 3000, 10
 
 
 class Schedule(Law):
