@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
-import numpy as np
 from flint import arb
 
 from symdp.accounting.laws.base import Real
@@ -17,6 +16,7 @@ from symdp.accounting.laws.ratio import Mixture, NormalRatio
 from symdp.numeric.balls import ball, precision
 
 _CELLS = 1000  # around each of the three means
+_TAIL_BITS = 96  # a cell is a difference of two tails, and the lattice keeps 53 bits of it
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,24 @@ def zeroed_pair(rate: Fraction, mu: Fraction, count: int, depth: float) -> Coars
     That is a record with the gradient 1, or zeroed, among others with the gradient -1.
     """
     reach = math.sqrt(2 * (depth + math.log(count))) + 1
-    cuts = np.unique(np.linspace(-reach, reach, _CELLS) + float(mu) * np.arange(3)[:, None]).tolist()
-    with precision(192 + int(1.5 * depth) + abs(round(math.log2(mu)))):
-        means, sampled = [arb(0), ball(mu), ball(2 * mu)], ball(rate)
-        tails = [[arb(1)] * 3, *([normal_tail(cut - mean) for mean in means] for cut in cuts), [arb(0)] * 3]
+    # Cuts are exact whole numbers of one unit. So most of their distances from a mean recur, up to the sign.
+    width = Fraction(reach / (_CELLS - 1))
+    unit = Fraction(1, width.denominator * mu.denominator)
+    stride, means = int(width / unit), [int(k * mu / unit) for k in range(3)]
+    cuts = sorted({mean + j * stride for mean in means for j in range(1 - _CELLS, _CELLS, 2)})
+    # P and Q differ by about this share. Only a tail near 1 must also resolve the rarest cells.
+    bits = _TAIL_BITS + abs(round(math.log2(mu))) - round(math.log2(rate))
+    with precision(bits + _TAIL_BITS + int(1.5 * depth)):
+        scale, sampled = ball(unit), ball(rate)
+
+        @cache
+        def tail(distance: int) -> arb:
+            if distance < 0:
+                return 1 - tail(-distance)
+            with precision(bits):
+                return normal_tail(distance * scale)
+
+        tails = [[arb(1)] * 3, *([tail(cut - mean) for mean in means] for cut in cuts), [arb(0)] * 3]
         cells = ([first - second for first, second in zip(*ends, strict=True)] for ends in pairwise(tails))
         events = [
             (rest + sampled * (own - rest), rest + sampled * (null - rest)) for rest, null, own in cells
