@@ -25,6 +25,7 @@ from symdp.accounting.laws.offers import Need
 from symdp.numeric.cells import rough_log
 from symdp.numeric.digits import digits_reached
 from symdp.numeric.exact import Extended
+from symdp.numeric.heap import reuse_freed_memory
 
 Ends = tuple[Extended, Extended]
 Slack = Callable[[Extended, Extended], Extended]
@@ -59,6 +60,7 @@ class Search:
     def __init__(
         self, prover: Prover, digits: int, slack: Slack | None = None, patience: float = math.inf
     ) -> None:
+        reuse_freed_memory()
         self.prover, self.composition, self.add = prover, prover.composition, prover.add
         self._digits, self.tolerance = digits, Fraction(1, 2 * 10**digits)
         self.nats = digits * _LOG_TEN + _DIGIT_MARGIN
