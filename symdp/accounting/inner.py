@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import lru_cache
 
 from flint import arb
 
@@ -78,7 +79,7 @@ class Inner:
 
     def proved(self, quantity: sides.Quantity, given: Extended, add: bool, digits: int) -> Extended:
         """A value that is not below the true one."""
-        return sides.proved(self.plan, sides.Query(quantity, given, _direction(add), digits)).upper
+        return _proved(self.plan, sides.Query(quantity, given, _direction(add), digits))
 
     def delta(self, epsilon: Fraction, add: bool) -> Fraction:
         """The same for delta, to about the digits of a chart."""
@@ -159,6 +160,12 @@ class Inner:
         digits = aim.digits if aim.plan.tight_alone else min(aim.digits, _APART_DIGITS)
         own = replace(aim, epsilon=epsilon, delta=delta, digits=digits, plan=self.plan)
         return sides.attained_compositions(self.plan, own)
+
+
+@lru_cache(maxsize=16)
+def _proved(plan: Plan, query: sides.Query) -> Extended:
+    """Each way to aim a test asks for the same point."""
+    return sides.proved(plan, query).upper
 
 
 def _upper(delta: arb) -> Fraction:
