@@ -60,7 +60,8 @@ class Centred(FiniteLattice):
         up_gain, down_gain = (sum(map(arb.__mul__, side, gains), arb(0)) for side in (up, down))
         gain = up_gain.min(down_gain)
         up_scale, down_scale = gain / up_gain, gain / down_gain
-        masses = [down_scale * mass * (-k * ball(self.unit)).exp() for k, mass in enumerate(down, 1)][::-1]
+        step = ball(-self.unit)
+        masses = [down_scale * mass * (k * step).exp() for k, mass in enumerate(down, 1)][::-1]
         rest = [up_scale * mass for mass in up]
         return [*masses, 1 - sum(masses + rest, arb(0)), *rest]
 

@@ -102,6 +102,10 @@ class Finite(Discrete):
         weights = [acb(mass * (t * loss).exp()) for loss, mass in atoms]
         return Outputs(weights, [acb(loss) for loss, _ in atoms], [])
 
+    def mgf_bound(self, t: float, nats: float) -> arb:
+        tilt = arb(t)
+        return sum((mass * (tilt * as_ball(loss)).exp() for loss, mass in self.atoms()), arb(0))
+
     def output_count(self, t: float, height: float, nats: float) -> float:
         logs = self.table[1] + t * self.table[0]
         return int((logs > logs.max() - nats).sum())

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import accumulate, pairwise
 from operator import mul
 
-from flint import acb, arb, ctx, fmpz_poly
+from flint import acb, arb, arb_poly, ctx, fmpz_poly
 
 from symdp.accounting import costs
 from symdp.accounting.laws.base import Law, Real, Recurrence, add_reals, as_ball
@@ -124,6 +124,10 @@ class FiniteLattice(Lattice, Finite):
 
     def masses(self, indices: range) -> list[arb]:
         return self.all_masses()[indices.start : indices.stop]
+
+    def mgf_bound(self, t: float, nats: float) -> arb:
+        first, ratio = ((t * as_ball(loss)).exp() for loss in (self.origin(), self.spacing()))
+        return first * arb_poly(self.all_masses())(ratio)
 
     def blocks_cost(
         self, t: float, height: float, span: int, count: float, nats: float, bits: float
