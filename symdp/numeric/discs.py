@@ -221,7 +221,9 @@ class Powers:
 
     def only(self, places: Integers, bits: int) -> "Powers":
         """Those of some of the rates, with these bits."""
-        return Powers(self.tables[..., places].at_most(bits))
+        # Indexing would lay the result out rate by rate, and rows are read across the rates.
+        real, imag = self.tables.real.take(places, -1), self.tables.imag.take(places, -1)
+        return Powers(replace(self.tables, real=real, imag=imag).at_most(bits))
 
     def rows(self, exponents: Integers, first: Discs | None = None, digit: int = 0) -> Discs:
         """A row for each of the exponents, times the row ``first``. Neighbours share their leading digits."""
