@@ -251,3 +251,10 @@ def test_a_line_multiplies_many_laws_and_knows_their_masses(add, edges):
     found = line.curve(Composition([*steps, *GAUSSIAN.laws]), add)(HALF)
     truth = (0.5 - math.exp(0.5) * math.erfc(0.5**0.5) / 2) / 25
     assert ends(found) == near(truth, truth)
+
+
+def test_the_latest_recipe_is_not_built_again():
+    prover = Prover(GAUSSIAN, False, 5)
+    first = prover.adopt(Flat(0.5, 0.1))
+    assert prover.adopt(Flat(0.5, 0.1)) is first
+    assert prover.adopt(Flat(0.5, 0.01))(HALF).rad() < first(HALF).rad()

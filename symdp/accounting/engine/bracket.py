@@ -115,18 +115,19 @@ class Prover:
         with precision(self.bits):
             self.escape, self.greatest = composition.escape(add), composition.greatest(add)
         self.proof: Proof | None = None
-        self._built = False
+        self._built: Recipe | None = None
 
     def adopt(self, recipe: Recipe) -> Proof:
-        """Build a recipe's curve, for the brackets to use from now on."""
-        self.proof, self._built = Proof(recipe, self.composition, self.add), True
+        """Build a recipe's curve, unless it is the latest one, for the brackets to use from now on."""
+        if not (self.proof and recipe == self._built):
+            self.proof, self._built = Proof(recipe, self.composition, self.add), recipe
         return self.proof
 
     def borrow(self, other: "Prover") -> None:
         """Use the other direction's latest line, unless a curve has been built for this one."""
         if other.composition is not self.composition or other.add == self.add:
             raise ValueError("only the other direction of the same composition has a curve to lend")
-        if other.proof and not self._built:
+        if other.proof and self._built is None:
             self.proof = other.proof.turned()
 
     def beyond(self, epsilon: Extended) -> bool:
