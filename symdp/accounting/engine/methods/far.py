@@ -259,6 +259,7 @@ class FarNodes:
         # The weights of the far nodes add up to about 1/(step^2 head).
         depth = max(_RULE_MARGIN - log_error - rough_log(self._step**2 * line.head), _LEAST_NATS)
         for law, count, peak in laws:
+            # In this order, a depth that is NaN gives the constant.
             nats = min(FAR_NATS, depth + math.log(count * len(laws)))
             cycle = far_cycle(law, line.period, len(blocks), slabs[0].length)
             self._laws.append(_source(law, count, line, self._step, slabs[0], peak, nats, cycle))
