@@ -81,10 +81,15 @@ class Finite(Discrete):
         losses, log_masses = self.table
         return log_sum_exp(np.outer(t, losses) + log_masses)
 
+    def _tilted_atoms(self, t: float) -> list[tuple[arb, arb]]:
+        """Each loss with its mass times exp(t loss)."""
+        atoms = ((as_ball(loss), mass) for loss, mass in self.atoms())
+        return [(loss, mass * (t * loss).exp()) for loss, mass in atoms]
+
     def recurrence(self, t: float, nats: float) -> Recurrence | None:
         """That of the two heaviest atoms, with a factor for each other pair of the heaviest few."""
         losses, log_masses = self.table
-        atoms = [(as_ball(loss), mass * (t * as_ball(loss)).exp()) for loss, mass in self.atoms()]
+        atoms = self._tilted_atoms(t)
         total = sum((weight for _, weight in atoms), arb(0))
         heaviest = (atoms[k] for k in np.argsort(-log_masses - t * losses)[:_PAIRED_ATOMS])
         pairs = [(abs(x - y), v * w / (total * total)) for (x, v), (y, w) in combinations(heaviest, 2)]
@@ -98,13 +103,11 @@ class Finite(Discrete):
         return costs.power_sums(len(self.table[0]), count, bits)
 
     def outputs(self, t: float, height: arb, nats: float) -> Outputs:
-        atoms = [(as_ball(loss), mass) for loss, mass in self.atoms()]
-        weights = [acb(mass * (t * loss).exp()) for loss, mass in atoms]
-        return Outputs(weights, [acb(loss) for loss, _ in atoms], [])
+        atoms = self._tilted_atoms(t)
+        return Outputs([acb(weight) for _, weight in atoms], [acb(loss) for loss, _ in atoms], [])
 
     def mgf_bound(self, t: float, nats: float) -> arb:
-        tilt = arb(t)
-        return sum((mass * (tilt * as_ball(loss)).exp() for loss, mass in self.atoms()), arb(0))
+        return sum((weight for _, weight in self._tilted_atoms(t)), arb(0))
 
     def output_count(self, t: float, height: float, nats: float) -> float:
         logs = self.table[1] + t * self.table[0]
