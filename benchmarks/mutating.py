@@ -19,7 +19,7 @@ PARTS = {
         f"numeric/{name}.py"
         for name in (
             *("ledger", "balls", "results", "cells", "roots", "expsums"),
-            *("discs", "disc_sums", "polynomial_sums", "convolution"),
+            *("discs", "disc_sums", "limbs", "polynomial_sums", "convolution"),
         )
     ],
     "What is proved of an answer": ["accounting/engine/*.py", "accounting/sides.py", "accounting/queries.py"],

@@ -43,6 +43,12 @@ _VISITED_ATOM = 15e-6  # its distance from the threshold, and its damping
 _PIECE_BOUNDS = 0.015  # the same for one piece
 _CYCLE, _CYCLE_NODE = 0.008, 3e-6  # the masses of a long lattice, and one node of their Fourier transform
 
+# Seconds for sums of exponentials in limbs.
+_LIMB_BITS, _MOST_LIMBS = 32, 14  # they take one for so many bits of the line, and one more; see ``limbs``
+_LIMBS = 2.5e-3  # NumPy's overhead
+_LIMB_TERM, _LIMB_SUM = 5e-6, 0.7e-6  # one limb of a term, and of a sum
+_LIMB_PAIR, _LIMB_ROW = 0.33e-9, 12e-9  # times the square of the limbs: like _MATRIX_TERM and _POWER_ROW
+
 # Seconds for the far nodes of a line, in arrays of whole numbers.
 _FAR_START = 0.025  # the first use of the tables and of the products of matrices, and a dozen evaluations
 _FAR_SLAB = 0.7e-3  # NumPy's overhead on one slab, for each law
@@ -96,6 +102,7 @@ FIRST_LOOK_EACH = 0.13  # all the digits at this price make a rough look first a
 SHORT_LINE = 2.0  # times the seconds of a line with no nodes: no other line can be much quicker
 UPGRADE = 2.0  # all the digits at this many times the price of a rough look make that look a waste
 WORTH_A_STONE = 0.7  # a dearer curve may be preceded by a cheap one that narrows its window
+WORTH_ANY_STONE = 3.0  # and one this dear, even if a narrower window is unlikely to help
 ROUGH_LOOK = 0.5  # a rough look that costs more is worth the planning of one for all the digits
 QUICK_EACH, WORTH_PLANNING = 0.04, 1.0  # a method that takes longer than both is compared with every other
 QUICK_SCAN, SCAN_SHARE = 0.04, 0.15  # planning a comb takes its scan: at first this long, then this share
@@ -116,9 +123,13 @@ def slowdown(bits: float, power: float = 1.0) -> float:
 
 
 def power_sums(terms: float, count: float, bits: float) -> float:
-    """``expsums.power_sums`` of this many terms, for this many powers."""
+    """``expsums.exponential_sums`` of this many terms, at this many points: in balls, or in limbs."""
     each = _MATRIX_TERM if min(terms, math.sqrt(count)) < _LARGE_MATRIX else _LARGE_MATRIX_TERM
-    return (terms * (count * each + math.sqrt(count) * _POWER_ROW) + count * _ROW_ENTRY) * slowdown(bits)
+    in_balls = (terms * (count * each + math.sqrt(count) * _POWER_ROW) + count * _ROW_ENTRY) * slowdown(bits)
+    if (limbs := 1 + bits / _LIMB_BITS) > _MOST_LIMBS:
+        return in_balls
+    each = limbs * (_LIMB_TERM + limbs * (count * _LIMB_PAIR + math.sqrt(count) * _LIMB_ROW))
+    return min(in_balls, _LIMBS + terms * each + count * limbs * _LIMB_SUM)
 
 
 def chirp_sums(places: int, count: int, bits: float) -> float:
@@ -138,13 +149,16 @@ def formula_line(price: float, count: float, bits: float) -> float:
     return count * price * slowdown(bits, _EXPONENTIAL)
 
 
-def _spectrum(outputs: float, alive: float, count: float, bits: float) -> float:
+def in_bands(outputs: float, alive: float, count: float, bits: float) -> float:
     """The sums of a rule at ``count`` points, at which ``alive`` of its outputs are summed one by one."""
-    plain = power_sums(outputs, count, bits)
-    if alive == math.inf:
-        return plain
     fixed = (outputs * _SORTED_OUTPUT + count * _CROWD_NODE) * slowdown(bits, _MIXED)
     return fixed + power_sums(min(alive + 1, outputs), count, bits)
+
+
+def _spectrum(outputs: float, alive: float, count: float, bits: float) -> float:
+    """The same, or with all the outputs if that is quicker."""
+    plain = power_sums(outputs, count, bits)
+    return plain if alive == math.inf else min(plain, in_bands(outputs, alive, count, bits))
 
 
 def mixture_line(outputs: float, alive: float, normals: int, count: float, bits: float) -> float:
@@ -155,7 +169,7 @@ def mixture_line(outputs: float, alive: float, normals: int, count: float, bits:
 
 def arc_line(outputs: float, count: float, bits: float) -> float:
     """The same for a sampled Laplace step."""
-    sums = min(_spectrum(outputs, alive, count, bits) for alive in (_ARC_ALIVE * outputs, math.inf))
+    sums = _spectrum(outputs, _ARC_ALIVE * outputs, count, bits)
     return outputs * _ARC_NODE * slowdown(bits, _LOGARITHM) + sums
 
 

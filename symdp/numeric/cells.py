@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
@@ -19,7 +20,10 @@ def rough_log(value: arb) -> float:
     """The logarithm of the ball's largest absolute value, as a float. For planning only."""
     if not value.is_finite():
         return math.inf
-    return -math.inf if value.is_zero() else float(value.abs_upper().log().mid())
+    # A float is quicker, but has too few digits of a logarithm near 0.
+    if sys.float_info.min < (size := float(most := value.abs_upper())) < 1 / 2 or 2 < size < math.inf:
+        return math.log(size)
+    return -math.inf if value.is_zero() else float(most.log().mid())
 
 
 def log_sum_exp(logs: Floats) -> Floats:

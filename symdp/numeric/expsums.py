@@ -7,12 +7,13 @@ multiplies in a long chain: every power is reached in a logarithmic number of pr
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, islice
-from operator import add, mul
+from itertools import chain, compress, islice, repeat
+from operator import add, le, mul
 
 from flint import acb, acb_mat, arb, ctx
 
 from symdp.numeric.balls import precision
+from symdp.numeric.limbs import limb_sums
 
 _BASE = 32  # of the digits of a block's start: their tables cost as much as a few rows of exponentials
 _BALL_BYTES = 250  # a complex ball as a Python object and in a matrix, without its mantissas
@@ -20,6 +21,9 @@ _BYTES_PER_BLOCK = 30_000_000  # the matrices of one product
 _LEAST_BLOCK = 64  # terms; their matrices stay in the cache, which is quickest
 _MANY_STEPS = 40  # unless they have more rows than this, and Arb multiplies them in blocks of integers
 _SHORT_BITS, _LEAST_SHORT = 128, 16  # Arb is twice as quick up to these bits; fewer terms do not repay a row
+# Turning terms and sums into limbs and back costs as much as about so many products of each.
+_LEAST_TERMS, _LEAST_SUMS = 16, 100
+_LEAST_PAIRS = 10_000  # of a term and a sum: NumPy's overhead is a millisecond
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,10 @@ class Blocks:
 
     starts: tuple[int, ...]
     length: int
+
+    def __post_init__(self) -> None:
+        if not all(map(le, (0, *map(add, self.starts, repeat(self.length))), self.starts)):
+            raise ValueError("blocks must not start below 0, overlap or be out of order")
 
     @classmethod
     def of(cls, count: "int | Blocks") -> "Blocks":
@@ -117,10 +125,28 @@ def _by_digits(
         yield row
 
 
-def exponential_sums(weights: Sequence[acb], rates: Sequence[acb], blocks: Blocks) -> list[acb]:
-    """The sums over j of weights[j] * exp(k rates[j]), for each k of the blocks."""
+def _in_limbs(weights: Sequence[acb], rates: Sequence[acb], blocks: Blocks, log_error: float) -> list[acb]:
+    """The sums, or nothing if limbs do not apply."""
+    starts: Sequence[int] = blocks.starts
+    length = blocks.length
+    if blocks.unbroken:
+        length = 1 << (len(blocks).bit_length() // 2)
+        starts = range(starts[0], blocks.stop, length)
+    return (limb_sums(weights, rates, starts, length, log_error) or [])[: len(blocks)]
+
+
+def exponential_sums(
+    weights: Sequence[acb], rates: Sequence[acb], blocks: Blocks, log_error: float = -math.inf
+) -> list[acb]:
+    """The sums over j of weights[j] * exp(k rates[j]), for each k of the blocks.
+
+    Many are much quicker if an error of exp(``log_error``) will do.
+    """
     if not weights:
         return [acb(0)] * len(blocks)
+    many = len(weights) >= _LEAST_TERMS and len(blocks) >= max(_LEAST_SUMS, _LEAST_PAIRS / len(weights))
+    if many and log_error > -math.inf and (row := _in_limbs(weights, rates, blocks, log_error)):
+        return row
     if ctx.prec > _SHORT_BITS:
         # A rate that is no sharper than the short precision loses nothing by it.
         blunt = [float(rate.rad()) >= 2.0**-_SHORT_BITS for rate in rates]

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from symdp.accounting.laws import coarse
 from symdp.accounting.laws.displacement import SampledInQ, zeroed_pair
-from symdp.accounting.laws.kept import kept_by_precision
+from symdp.accounting.laws.kept import kept_by_precision, kept_by_tilt
 from symdp.numeric.balls import ends, precision
 
 from .law_truths import delta_of, normals, pair_of, rule
@@ -169,3 +169,20 @@ def test_kept_masses_have_the_precision_in_force():
     for bits in (53, 500):
         with precision(bits):
             assert abs(sum(law.masses()) - 1) < arb(2) ** (4 - bits)
+
+
+def test_a_kept_logarithm_is_computed_once_for_each_tilt_and_depth(monkeypatch):
+    asked = []
+
+    class Law:
+        @kept_by_tilt
+        def log_mgf(self, t, depth):
+            asked.extend(t.tolist())
+            return t * depth
+
+    law = Law()
+    for tilts, depth in (([1, 2], 3), ([2, 5, 1], 3), ([2], 4)):
+        assert law.log_mgf(np.array(tilts, float), depth).tolist() == [t * depth for t in tilts]
+    assert asked == [1, 2, 5, 2]
+    monkeypatch.setattr("symdp.accounting.laws.kept._MOST_TILTS", 2)
+    assert law.log_mgf(np.array([5.0]), 3) == 15 and asked[4:] == [5]

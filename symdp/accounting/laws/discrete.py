@@ -12,9 +12,11 @@ from flint import acb, arb
 
 from symdp.accounting import costs
 from symdp.accounting.laws.base import Outputs, Real, Recurrence, Skipping, as_ball
+from symdp.accounting.laws.kept import kept_by_tilt
+from symdp.accounting.laws.spectrum import log_total, plain_sums
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import Floats, log_sum_exp, rough_log
-from symdp.numeric.expsums import Blocks, exponential_sums
+from symdp.numeric.expsums import Blocks
 from symdp.numeric.turns import cached_property
 
 _PAIRED_ATOMS = 4  # each pair of them is scanned like a law of its own
@@ -78,6 +80,10 @@ class Finite(Discrete):
         return _extreme(losses, -1), _extreme(losses, 1)
 
     def log_mgf(self, t: Floats, depth: float = math.inf) -> Floats:
+        return self._log_mgf(t, math.inf)
+
+    @kept_by_tilt
+    def _log_mgf(self, t: Floats, depth: float) -> Floats:
         losses, log_masses = self.table
         return log_sum_exp(np.outer(t, losses) + log_masses)
 
@@ -114,8 +120,8 @@ class Finite(Discrete):
         return int((logs > logs.max() - nats).sum())
 
     def mgf_blocks(self, t: float, step: arb, blocks: Blocks, nats: float) -> list[acb]:
-        (weights, losses, _), turn = self.outputs(t, step * blocks.stop, nats), acb(0, step)
-        return exponential_sums(weights, [turn * loss for loss in losses], blocks)
+        weights, losses, _ = self.outputs(t, step * blocks.stop, nats)
+        return plain_sums(weights, losses, step, blocks, log_total(weights) - nats)
 
 
 def _extreme(losses: Sequence[Real], sign: int) -> Real:

@@ -10,9 +10,10 @@ from flint import acb, arb
 from symdp.accounting import costs
 from symdp.accounting.laws.base import Outputs, Recurrence, line_points
 from symdp.accounting.laws.lattice import Lattice, lattice_modulus
+from symdp.accounting.laws.spectrum import log_total, plain_sums
 from symdp.numeric.balls import ball
 from symdp.numeric.cells import Floats, log_sum_exp
-from symdp.numeric.expsums import Blocks, exponential_sums
+from symdp.numeric.expsums import Blocks
 from symdp.numeric.ledger import TRANSFORM, Entry, Term, widened
 
 _MOST_SUMMED = 150  # terms on each side: that many cost about as much as a theta function
@@ -122,9 +123,9 @@ class DiscreteNormal(Lattice):
         if len(blocks) < _LEAST_NODES or not self._summed(nats):
             total = self._theta(acb(0))
             return [self._whole(z, total) for z in line_points(t, step, blocks)]
-        (weights, losses, errors), turn = self.outputs(t, step * blocks.stop, nats), acb(0, step)
+        weights, losses, errors = self.outputs(t, step * blocks.stop, nats)
         error = widened(acb(0), *errors)
-        return [value + error for value in exponential_sums(weights, [turn * x for x in losses], blocks)]
+        return [own + error for own in plain_sums(weights, losses, step, blocks, log_total(weights) - nats)]
 
     def outputs(self, t: float, height: arb, nats: float) -> Outputs:
         indices, weights, rest = self._tilted(t, self._reach(nats + _MARGIN) + 1)

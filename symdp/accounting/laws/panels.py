@@ -14,10 +14,10 @@ from flint import acb, arb, ctx
 from symdp.accounting.laws.base import Outputs
 from symdp.accounting.laws.boxes import Box, Boxes
 from symdp.accounting.laws.route_sketch import Route
-from symdp.accounting.laws.spectrum import transform
+from symdp.accounting.laws.spectrum import log_total, plain_sums, transform
 from symdp.numeric.balls import precision
 from symdp.numeric.cells import rough_log
-from symdp.numeric.expsums import Blocks, add_rows, exponential_sums
+from symdp.numeric.expsums import Blocks, add_rows
 from symdp.numeric.ledger import TRANSFORM, Term, totals
 
 _ELLIPSES = (1.5, 2.2, 3.5, 7.0)  # the sums of half axes that are tried, for a panel of half length 1
@@ -155,8 +155,7 @@ def summed(outputs: Outputs, centres: Sequence[arb], step: arb, blocks: Blocks, 
     """``transform``, for losses of which some may lie below the real axis."""
     weights, losses, errors = outputs
     above, below = ([j for j, loss in enumerate(losses) if (loss.imag >= 0) == own] for own in (True, False))
-    damped, turn = Outputs([weights[j] for j in above], [losses[j] for j in above], errors), acb(0, step)
-    row = transform(damped, centres, step, blocks, nats)
-    return add_rows(
-        row, exponential_sums([weights[j] for j in below], [turn * losses[j] for j in below], blocks)
-    )
+    damped = Outputs([weights[j] for j in above], [losses[j] for j in above], errors)
+    others = [weights[j] for j in below], [losses[j] for j in below]
+    row = plain_sums(*others, step, blocks, log_total(weights) - nats)
+    return add_rows(row, transform(damped, centres, step, blocks, nats))

@@ -8,6 +8,7 @@ import numpy as np
 from flint import arb
 
 from symdp.accounting.laws.envelope_sketch import Envelopes
+from symdp.accounting.laws.kept import kept_by_tilt
 from symdp.accounting.laws.mixture_sketch import WIDEST_COSINE, Shift, Side, Strip, Tilted
 from symdp.numeric.cells import Floats, log_sum_exp, spans_where
 from symdp.numeric.turns import cached_property
@@ -81,6 +82,7 @@ class RatioSketch:
         )
         return np.minimum(np.logaddexp.accumulate(upper[::-1])[::-1], np.logaddexp.accumulate(lower))
 
+    @kept_by_tilt
     def log_mgf(self, t: Floats, depth: float) -> Floats:
         """log M(t), without the outcomes rarer than exp(-depth)."""
         keep = self._log_tails >= -max(depth, _LEAST_DEPTH) if depth < math.inf else slice(None)

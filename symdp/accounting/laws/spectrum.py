@@ -10,8 +10,9 @@ from itertools import accumulate, groupby
 from operator import add, mul
 
 import numpy as np
-from flint import acb, acb_poly, arb
+from flint import acb, acb_poly, arb, ctx
 
+from symdp.accounting import costs
 from symdp.accounting.laws.base import Outputs
 from symdp.accounting.laws.rays import dead_nodes, taylor_remainder
 from symdp.numeric.cells import log_sum_exp, rough_log
@@ -33,6 +34,21 @@ TAYLOR_REACH = 1.0  # s times the distance from the centre, up to which an outpu
 _LEAST_CROWD = 12  # fewer outputs are not worth adding to a crowd
 _TERM_OUTPUTS, _TURN_OUTPUTS = 2, 25  # at each node a crowd costs this many outputs for each term, and these
 _MARGIN = 3  # nats
+_ALIVE_SHARE = 1 / 4  # of the outputs are neither dead nor crowded, on a usual long line
+_ROUNDING_NATS = 5  # the rounding of a sum is this far below the error that it may have
+
+
+def plain_sums(
+    weights: Sequence[acb], losses: Sequence[acb], step: arb, blocks: Blocks, log_error: float
+) -> list[acb]:
+    """The sum of all the terms at s = k step for each k of the blocks, well within exp(``log_error``)."""
+    turn = acb(0, step)
+    return exponential_sums(weights, [turn * loss for loss in losses], blocks, log_error - _ROUNDING_NATS)
+
+
+def log_total(weights: Sequence[acb]) -> float:
+    """The logarithm of the sum at s = 0."""
+    return rough_log(abs(sum(weights, acb(0))))
 
 
 def _bands(blocks: Blocks) -> Iterator[Blocks]:
@@ -97,16 +113,32 @@ def spectrum(
 
     Needs Im loss >= 0 and step >= 0. The ``centres`` are the real losses around which outputs crowd.
     """
-    turn = acb(0, step)
-    if not weights or (len(blocks) <= SHORT_LINE and blocks.unbroken):
-        return exponential_sums(weights, [turn * loss for loss in losses], blocks)
+    count, nodes = len(weights), len(blocks)
+    plain = costs.power_sums(count, nodes, ctx.prec) <= costs.in_bands(
+        count, _ALIVE_SHARE * count, nodes, ctx.prec
+    )
+    if plain or (nodes <= SHORT_LINE and blocks.unbroken):
+        return plain_sums(weights, losses, step, blocks, log_total(weights) - nats)
+    return in_bands(weights, losses, centres, step, blocks, nats)
+
+
+def in_bands(
+    weights: Sequence[acb],
+    losses: Sequence[acb],
+    centres: Sequence[arb],
+    step: arb,
+    blocks: Blocks,
+    nats: float,
+) -> list[acb]:
+    """The ``spectrum``, with the outputs that are dead or crowded in a band of heights taken together."""
+    turn, total, count = acb(0, step), log_total(weights), len(weights)
     sizes = np.array([rough_log(weight.abs_upper()) for weight in weights])
-    floor = rough_log(abs(sum(weights, acb(0)))) - nats - math.log(len(weights)) - _MARGIN
+    floor = total - nats - math.log(count) - _MARGIN
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         damping = float(step) * np.array([max(float(loss.imag), 0) for loss in losses])
         lives = np.where(sizes > floor, (sizes - floor) / damping, 0)
     # Off the real axis the weights cancel, and a crowd errs by a share of their moduli.
-    cancelled = float(log_sum_exp(sizes)) - rough_log(abs(sum(weights, acb(0))))
+    cancelled = float(log_sum_exp(sizes)) - total
     crowds = [
         Crowded(centre, nats + _MARGIN + (cancelled if 0 < cancelled < nats else 0)) for centre in centres
     ]
@@ -122,7 +154,7 @@ def spectrum(
         alive, dead = (
             np.flatnonzero(~merged & ((lives > band.starts[0]) == own)).tolist() for own in (True, False)
         )
-        row = exponential_sums([weights[j] for j in alive], [turn * losses[j] for j in alive], band)
+        row = plain_sums([weights[j] for j in alive], [losses[j] for j in alive], step, band, total - nats)
         for crowd in crowds:
             row = crowd.added_to(row, step, band)
         lowest = turn * band.starts[0]

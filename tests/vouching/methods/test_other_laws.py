@@ -14,7 +14,7 @@ from symdp.accounting.laws.lattice import Revealing
 from symdp.accounting.laws.normal import Normal, normal_tail
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.laws.product import Product
-from symdp.accounting.laws.spectrum import spectrum
+from symdp.accounting.laws.spectrum import in_bands, spectrum
 from symdp.accounting.laws.subsampled import SubsampledNormal
 from symdp.numeric.balls import ball
 from symdp.numeric.expsums import Blocks
@@ -170,9 +170,10 @@ def outputs():
     ids=["all", "few", "high", "some"],
 )
 @pytest.mark.parametrize("nats", [2.0, 30.0])
-def test_a_spectrum_is_the_plain_sum_to_its_accuracy(blocks, nats):
+@pytest.mark.parametrize("summed", [spectrum, in_bands])
+def test_a_spectrum_is_the_plain_sum_to_its_accuracy(summed, blocks, nats):
     (weights, losses), step, nodes = outputs(), arb(0.625), list(blocks)
-    row = spectrum(weights, losses, [arb(0), arb(0.75)], step, blocks, nats)
+    row = summed(weights, losses, [arb(0), arb(0.75)], step, blocks, nats)
     assert len(row) == len(nodes)
     for place in {*range(0, len(nodes), 1 + len(nodes) // 20), len(nodes) - 1}:
         turn = acb(0, nodes[place] * step)
@@ -184,7 +185,7 @@ def test_a_spectrum_is_the_plain_sum_to_its_accuracy(blocks, nats):
 def test_the_errors_of_a_spectrum_where_they_are_all_but_attained(loss, start):
     """Equal outputs err alike. The errors are greatest at the top of a band, or at its foot."""
     blocks, step = (Blocks((start, 100), 2) if start else Blocks((1, 100), 2)), arb(3)
-    row = spectrum([acb(1)] * 48, [loss] * 48, [arb(0)], step, blocks, 1.0)
+    row = in_bands([acb(1)] * 48, [loss] * 48, [arb(0)], step, blocks, 1.0)
     place = 0 if start else 1
     truth = 48 * (acb(0, 2 * step) * loss).exp()
     assert holds(row[place], truth, 4)
