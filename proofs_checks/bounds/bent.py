@@ -145,7 +145,8 @@ def ray_rule(rule: Parts) -> Check:
 @claim(
     "accounting.bound.taylor-remainder",
     says="In the left half-plane, the exponential is within the first omitted term of its Taylor polynomial.",
-    formula=r"\Big|e^u - \sum_{k < K} u^k/k!\Big| \le |u|^K/K!, \quad \operatorname{Re} u \le 0",
+    formula=r"\Big|e^u - e^v \sum_{k < K} (u - v)^k/k!\Big| \le |u - v|^K/K!, \quad "
+    r"\operatorname{Re} u, \operatorname{Re} v \le 0",
     source="ours",
     assumes=[TAYLOR, TRIANGLE, CALCULUS],
     subject=Lazy(lambda: traced(rays.taylor_remainder, mass, rho, k)),
@@ -157,7 +158,8 @@ def ray_rule(rule: Parts) -> Check:
 def taylor_remainder(bound: sympy.Expr) -> Check:
     primitive = -((1 - s) ** k) / k
     return AllOf(
-        Inequality(abs(exp(s * (-a + I * x))), 1),
+        # The exponent is a point between u and v.
+        Inequality(abs(exp((s * (-a + I * x) + (-b + I * y)) / (1 + s))), 1),
         Identity(primitive.diff(s), (1 - s) ** (k - 1), over={s: (0, 1)}),
         Identity(bound, mass * rho**k / factorial(k - 1) * (primitive.subs(s, 1) - primitive.subs(s, 0))),
         Inequality(0, (rho**k).diff(rho)),

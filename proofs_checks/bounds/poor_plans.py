@@ -45,6 +45,7 @@ from symdp.accounting.engine.methods.vertical import Line
 from symdp.accounting.laws import (
     discrete_normal,
     laplace_series,
+    merging,
     panels,
     rays,
     spectrum,
@@ -158,9 +159,21 @@ def on_a_taper(ends: tuple[float, float], length: int) -> Example:
 def in_a_spectrum(loss: complex) -> Example:
     """A sum over outputs is held at a low accuracy, where they are dead and where they crowd."""
     outputs = [acb(1)] * 50, [acb(loss)] * 50, [arb(0)]
-    return lambda: spectrum.spectrum(*outputs, arb(1), Blocks.of(900), 1.0)[800], 50 * mp.expj(
+    return lambda: spectrum.in_bands(*outputs, arb(1), Blocks.of(900), 1.0)[800], 50 * mp.expj(
         800 * mp.mpc(loss)
     )
+
+
+@adds("merging", {spectrum.TAYLOR: ()})
+def when_merged() -> Example:
+    """A crowd of outputs is held by three on a circle."""
+
+    def term() -> acb:
+        weights, losses, errors = merging.on_a_circle([acb(1)], [acb(0.25, 0.5)], arb(0), arb(1), 3)
+        terms = (weight * (acb(0, 1) * loss).exp() for weight, loss in zip(weights, losses, strict=True))
+        return widened(sum(terms, acb(0)), *errors)
+
+    return term, mp.expj(mp.mpc(0.25, 0.5))
 
 
 @adds("path", {panels.PANELS: ()})

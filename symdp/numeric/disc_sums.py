@@ -7,13 +7,15 @@ holds every such number exactly, so NumPy's quick product of matrices of floats 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from flint import acb, arb
 from numpy.typing import NDArray
 
-from symdp.numeric.balls import complex_error
+from symdp.numeric.balls import ball, complex_error, precision
 from symdp.numeric.discs import (
     FLOORS,
     LONG,
@@ -43,6 +45,7 @@ _TWO_FLOORS = 3  # above 2 sqrt(2): the two products that make a long sum are ea
 
 _SHORTEST_ROW, LONGEST_ROW = 64, 512
 _PHASE_LIMB, _PHASE_LIMBS = 12, 4  # a row's sum has 9 bits of length, 31 of a coefficient and 13 of a limb
+_TURN_BITS = 128  # of a turn, which 63 bits of an exponent magnify
 _ROW_BITS = 10  # a row of midpoints adds up to less than 2^10
 
 
@@ -219,6 +222,20 @@ class Rows:
         return [laid(real, imag, exponent), laid(*rest, exponent - SHORT)]
 
 
+@lru_cache(maxsize=1)
+def _phases(turn: Fraction, length: int, starts: bytes) -> tuple[_Limb, int, Discs]:
+    """exp(i pi k turn): for the k of a row as limbs with their radius, and for the k of the starts.
+
+    A sandwich has two sums with the same rows, and asks for one after the other.
+    """
+    exponents = np.frombuffer(starts, np.int64)
+    with precision(_TURN_BITS):
+        powers = Powers.of([acb(0, ball(turn % 2) * arb.pi())], int(exponents.max()) + length)
+    babies = powers.rows(np.arange(length))
+    limbs = np.hstack(_limbs(babies, _PHASE_LIMB, _PHASE_LIMB, _PHASE_LIMBS))
+    return limbs, babies.radius, powers.rows(exponents)[:, 0]
+
+
 class FourierRows:
     """The sum of c_k exp(i pi k turn) for many real turns. The rows hold the c_k."""
 
@@ -231,19 +248,16 @@ class FourierRows:
             # Any longer shift would leave 0 or -1 too.
             self._drops = np.minimum(self._exponent - exponents, LONG + 2)
 
-    def __call__(self, turn: arb) -> acb:
+    def __call__(self, turn: Fraction) -> acb:
         if not self._rows:
             return acb(0)
-        length = self._rows[0].limb.shape[1]
-        powers = Powers.of([acb(0, turn * arb.pi())], int(self._starts.max()) + length)
-        babies = powers.rows(np.arange(length))
-        phases = np.hstack(_limbs(babies, _PHASE_LIMB, _PHASE_LIMB, _PHASE_LIMBS))
+        phases, slip, giants = _phases(turn, self._rows[0].limb.shape[1], self._starts.tobytes())
         sums = np.concatenate([_dot(own.limb, phases) for own in self._rows])
         # A row's sum over 2^10 is a long disc. It errs by less than a phase, and by each limb's floor.
         shifts = (SHORT - _ROW_BITS - _PHASE_LIMB * (k + 1) for k in range(_PHASE_LIMBS))
         parts = np.sum([_shifted(sums[:, k], bits) for k, bits in enumerate(shifts)], 0)
-        radius = babies.radius + (1 << (LONG - _PHASE_LIMB * _PHASE_LIMBS)) + FLOORS * _PHASE_LIMBS
-        terms = Discs(parts[::2], parts[1::2], LONG, radius) * powers.rows(self._starts)[:, 0]
+        radius = slip + (1 << (LONG - _PHASE_LIMB * _PHASE_LIMBS)) + FLOORS * _PHASE_LIMBS
+        terms = Discs(parts[::2], parts[1::2], LONG, radius) * giants
         value = acb(total(terms.real >> self._drops), total(terms.imag >> self._drops))
         value += complex_error(arb(total(above(terms.radius, self._drops) + FLOORS)))
         return value * arb(2) ** (self._exponent + _ROW_BITS - LONG)

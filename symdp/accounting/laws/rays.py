@@ -101,7 +101,10 @@ def dropped_nodes(sketch: RaySketch, angle: arb, step: float, spans: list[Span],
 
 
 def taylor_remainder(mass: arb, reach: arb, terms: int) -> arb:
-    """Bound mass * |e^u less its first ``terms`` Taylor terms|, for Re u <= 0 and |u| <= reach."""
+    """Bound mass * |e^u less its first ``terms`` Taylor terms around some v|.
+
+    Neither u nor v may have a positive real part, and they are at most ``reach`` apart.
+    """
     return mass * reach**terms / arb.fac_ui(terms)
 
 

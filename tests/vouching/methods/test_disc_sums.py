@@ -1,12 +1,14 @@
 """Sums of exponentials as products of matrices, against Arb. Equal terms make all the roundings add up."""
 
 import random
+from fractions import Fraction
 
 import numpy as np
 import pytest
 from flint import acb, arb
 
 from symdp.numeric import disc_sums
+from symdp.numeric.balls import ball
 from symdp.numeric.disc_sums import LONGEST_ROW, ExponentialRows, FourierRows, Rows
 from symdp.numeric.discs import LONG, ONE, SHORT, Discs, Powers
 from tests.vouching.methods.truths import discs_hold, midpoints, reached
@@ -161,6 +163,7 @@ def test_a_row_may_end_past_the_stop():
 
 def fourier(parts, turn):
     """Each part is the starts of its rows, their length, the places in them, the discs and the exponent."""
+    turn = ball(turn)
     return sum(
         value * arb(2) ** exponent * acb(turn * (int(starts[place // length]) + place % length)).exp_pi_i()
         for starts, length, places, discs, exponent in parts
@@ -176,10 +179,10 @@ def test_a_fourier_sum_of_rows_with_different_bits_and_exponents(exponents):
         discs = Discs(*draw.integers(-(2 ** (bits - 1)), 2 ** (bits - 1), (2, len(places))), bits, 0)
         parts.append((np.array(starts), 7, places, discs, exponent))
     rows = FourierRows([own for part in parts for own in Rows.of(*part)])
-    for turn in (arb(0), arb(2).sqrt(), -arb(1000) / 3):
+    for turn in (Fraction(0), Fraction(2**0.5), Fraction(-1000, 3)):
         found = rows(turn)
         assert found.contains(fourier(parts, turn)) and found.rad() < 2.0 ** (max(exponents) - 34)
-    assert FourierRows([])(arb(1)).is_zero()
+    assert FourierRows([])(Fraction(1)).is_zero()
 
 
 def test_the_fullest_row_is_summed_exactly_and_pays_for_its_phases(loads):
@@ -190,9 +193,10 @@ def test_the_fullest_row_is_summed_exactly_and_pays_for_its_phases(loads):
         np.arange(LONGEST_ROW),
     )
     part = starts, LONGEST_ROW, places, Discs(full, full, SHORT, 0), 0
-    assert FourierRows(Rows.of(*part))(arb(0.25)).contains(fourier([part], arb(0.25))) and max(loads) > 0.5
-    turn = arb(2).sqrt()
-    scaled = [acb(k * turn).exp_pi_i() * 2**48 for k in range(LONGEST_ROW)]
+    turn = Fraction(1, 4)
+    assert FourierRows(Rows.of(*part))(turn).contains(fourier([part], turn)) and max(loads) > 0.5
+    turn = Fraction(2**0.5)
+    scaled = [acb(k * ball(turn)).exp_pi_i() * 2**48 for k in range(LONGEST_ROW)]
     slips = (
         np.array([complex(z - acb((z.real + 0.5).floor(), (z.imag + 0.5).floor())) for z in scaled]) + 1e-9
     )
@@ -205,13 +209,13 @@ def test_the_fullest_row_is_summed_exactly_and_pays_for_its_phases(loads):
         0,
     )
     found, truth = FourierRows(Rows.of(*part))(turn), fourier([part], turn)
-    assert found.contains(truth) and abs(found.real.mid() - truth.real) > found.real.rad() / 8
+    assert found.contains(truth) and abs(found.real.mid() - truth.real) > found.real.rad() / 9
     assert found.real.rad() > LONGEST_ROW * 2.0**-47
     with pytest.raises(ValueError, match="at most 512"):
         Rows.of(starts, LONGEST_ROW + 1, *part[2:])
 
 
-def test_a_fourier_sum_holds_every_turn_of_a_ball():
+def test_a_fourier_sum_loses_nothing_to_whole_turns():
     part = (
         np.array([4095]),
         LONGEST_ROW,
@@ -219,13 +223,14 @@ def test_a_fourier_sum_holds_every_turn_of_a_ball():
         Discs(*np.full((2, LONGEST_ROW), 7 * ONE // 8), SHORT, 0),
         0,
     )
-    assert FourierRows(Rows.of(*part))(arb(0, 1e-13)).contains(fourier([part], arb(1e-13)))
+    found = FourierRows(Rows.of(*part))(2 * 10**90 + Fraction(8, 7))
+    assert found.contains(fourier([part], Fraction(8, 7))) and found.rad() < 1e-9
 
 
 def test_rows_far_below_the_largest_pay_for_their_floors():
     one, starts = Discs(np.array([-1]), np.array([-1]), SHORT, 0), np.array([0])
     tiny = Rows(np.arange(9000), np.full((9000, 1), -1 - 1j), -200)
-    found = FourierRows([*Rows.of(starts, 1, starts, one, 0), tiny])(arb(0))
+    found = FourierRows([*Rows.of(starts, 1, starts, one, 0), tiny])(Fraction(0))
     assert found.contains(acb(-1, -1) / ONE * (1 + 9000 * arb(2) ** -200))
 
 

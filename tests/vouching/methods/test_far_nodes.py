@@ -49,13 +49,10 @@ class Mixed(Blend):
 
 @dataclass(frozen=True)
 class Given(WorstCase):
-    """Outputs of one term, for a transform that is at most 1/2 and ``error`` above that term."""
+    """Outputs of one term, for a transform that is ``error`` above that term."""
 
     loss: complex = 0
     error: float = 0
-
-    def mgf_bound(self, t, nats):
-        return arb(0.25, 0.25)
 
     def outputs(self, t, height, nats):
         return Outputs([acb(0.49)], [acb(self.loss)], [ALIASES.of(arb(0, self.error))])
@@ -147,8 +144,9 @@ def test_a_law_pays_for_its_errors_and_for_a_term_that_grows(loss, error):
         far._Slab(np.array([40, 48]), 8, 41, 50),
     )
     with recording() as entries:
-        rows, count = far._source(law, 3, LINE, step, top, arb(0.5), 9.0)
-    truths = [(0.49 * (acb(0, k * step) * loss).exp() + error) * 2 for k in range(40, 56)]
+        (rows, count), peak = far._source(law, 3, LINE, step, top, 9.0)
+    assert bounds(peak, arb(0.49) + error, 1.00001)
+    truths = [(0.49 * (acb(0, k * step) * loss).exp() + error) / peak for k in range(40, 56)]
     found = rows.at(top.starts, LONG)
     assert count == 3 and entries[0].term is ALIASES
     assert discs_hold(found, truths)
@@ -158,7 +156,7 @@ def test_a_law_pays_for_its_errors_and_for_a_term_that_grows(loss, error):
 def test_no_term_of_a_sum_grows(monkeypatch):
     monkeypatch.setattr(far, "ExponentialRows", lambda weights, rates, *others: rates)
     law = Given(Fraction(1), Fraction(0), acb(1, arb(-1e-8, 3e-8)))
-    (rate,), _ = far._source(law, 1, LINE, arb(1), far._Slab(np.array([40]), 8, 41, 48), arb(0.5), 9.0)
+    ((rate,), _), _ = far._source(law, 1, LINE, arb(1), far._Slab(np.array([40]), 8, 41, 48), 9.0)
     assert abs(rate.real.upper()) < 1e-15
 
 
@@ -182,9 +180,8 @@ def test_a_long_cycle_is_put_together_from_slabs(monkeypatch):
 def test_a_cycle_repeats_and_is_below_its_peak():
     line, step, starts = replace(LINE, period=0.25, bits=45), 8 * arb.pi(), (7, 30)
     top = far._Slab(np.array(starts), 20, 9, 50)
-    peak = LONG_LATTICE.mgf_bound(line.t, 99.0).upper()
-    rows, count = far._source(LONG_LATTICE, 3, line, step, top, peak, far.FAR_NATS, 8)
-    assert count == 1
+    (rows, count), peak = far._source(LONG_LATTICE, 3, line, step, top, far.FAR_NATS, 8)
+    assert count == 1 and bounds(peak, LONG_LATTICE.mgf_bound(line.t, 99.0).lower(), 1 + 1e-9)
     truths = [(own / peak) ** 3 for own in LONG_LATTICE.mgf_blocks(line.t, step, Blocks(starts, 20), 99.0)]
     assert discs_hold(rows.at(top.starts, LONG), truths) and discs_hold(rows.at(top.starts, SHORT), truths)
 
@@ -238,10 +235,11 @@ def test_what_discs_cannot_hold_is_not_a_number(laws, line):
     assert not found.error.is_finite() and not found(Fraction(1)).is_finite()
 
 
-def test_a_threshold_is_exact_or_gives_no_number():
+def test_a_threshold_of_any_size_is_exact():
     laws = Composition([(Normal(Fraction(1, 3000)), 1)])
     (found,) = far.FarNodes(laws, LINE, Blocks.of(40), [weights.PLAIN], None).sums
-    assert found(1e20).overlaps(found(Fraction(0))) and not found(Fraction(10**90, 7)).is_finite()
+    assert found(1e20).overlaps(found(Fraction(0))) and found(Fraction(10**90, 7)).rad() < 1e-12
+    assert found(10**90 + Fraction(1, 7)).overlaps(found(Fraction(1, 7)))
 
 
 def test_a_line_needs_a_head_and_short_blocks():
@@ -347,6 +345,6 @@ def test_a_cycle_pays_for_the_errors_at_the_nodes_that_it_is_taken_from(loss, er
         arb(0.3),
         far._Slab(np.array([8]), 8, 8, 16),
     )
-    rows, _ = far._source(law, 1, LINE, step, top, arb(0.5), 9.0, 8)
-    truths = [(0.49 * (acb(0, k * step) * loss).exp() + error) * 2 for k in range(8, 16)]
+    (rows, _), peak = far._source(law, 1, LINE, step, top, 9.0, 8)
+    truths = [(0.49 * (acb(0, k * step) * loss).exp() + error) / peak for k in range(8, 16)]
     assert discs_hold(rows.at(top.starts, LONG), truths)

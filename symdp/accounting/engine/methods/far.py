@@ -21,6 +21,7 @@ from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.methods.cycles import far_cycle
 from symdp.accounting.engine.methods.weights import PLAIN, Kernel, weight_series
 from symdp.accounting.laws.base import Law, Outputs
+from symdp.accounting.laws.merging import merged
 from symdp.accounting.laws.normal import Normal
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
@@ -38,7 +39,7 @@ from symdp.numeric.discs import (
     units,
 )
 from symdp.numeric.expsums import Blocks
-from symdp.numeric.ledger import TRANSFORM, Term, note, recording, totals
+from symdp.numeric.ledger import TRANSFORM, Term, note, totals
 
 if TYPE_CHECKING:
     from symdp.accounting.engine.methods.vertical import Line
@@ -48,8 +49,10 @@ Fade = Callable[[Integers], Discs]
 
 FAR_NATS = 29.0  # of one law's rule at most: the limbs of its sum lose as much
 _RULE_MARGIN = 4  # nats below the allowed error for those rules, which leaves nearly all of it to the discs
+_MERGE_NATS = 5  # the same for merging their crowds, whose new weights are larger
 _LEAST_NATS = 12  # a rougher rule is no quicker to find
 _BITS = 192  # enough for the phase of any node, to the bits of a disc
+_SHORT_BITS, _SHORT_HEIGHT = 128, 2**30  # twice as quick, and enough for outputs up to this height and node
 SLAB_NODES = 2**16  # their arrays stay in the cache
 _MOST_ERROR_NATS = 60  # a larger allowance, or none, is cut to this: it already skips every node
 _KEPT_BITS = {SHORT: 27, LONG: 42}  # of the Taylor series of a weight: its evaluation loses as much
@@ -162,23 +165,26 @@ def plain_variance(composition: Composition) -> Fraction:
 
 
 def _source(
-    law: Law, count: int, line: "Line", step: arb, top: _Slab, peak: arb, nats: float, cycle: int = 0
-) -> _Source:
-    """That of a law whose M(t) is at most ``peak``, for the ``top`` slab and all below it.
+    law: Law, count: int, line: "Line", step: arb, top: _Slab, nats: float, cycle: int = 0
+) -> tuple[_Source, arb]:
+    """That of a law, for the ``top`` slab and all below it. With it comes the bound on M(t).
 
-    If its transform repeats, ``cycle`` is after how many nodes.
+    The outputs' errors hold at the height 0 too, where |M| is greatest. If the transform repeats, ``cycle``
+    is after how many nodes.
     """
     height = step * (3 * cycle if cycle else int(top.starts[-1]) + top.length)
-    if (outputs := law.outputs(line.t, height, nats)) is None:
-        raise OverflowError(f"{law} is no short sum of exponentials")
-    (weights, losses, errors), turn = raised(outputs, height), acb(0, step)
+    with precision(_SHORT_BITS if height < _SHORT_HEIGHT and top.high < _SHORT_HEIGHT else _BITS):
+        if (outputs := law.outputs(line.t, height, nats)) is None:
+            raise OverflowError(f"{law} is no short sum of exponentials")
+        weights, losses, errors = merged(raised(outputs, height), height, nats + _MERGE_NATS)
     note(*errors)
     error = sum((entry.bound.abs_upper() for entry in errors), arb(0))
+    peak, turn = (abs(sum(weights, acb(0))) + error).upper(), acb(0, step)
     weights, rates = [weight / peak for weight in weights], [loss * turn for loss in losses]
     if cycle:
         rows = ExponentialRows(weights, rates, error / peak, 2 * cycle, row_length(cycle))
-        return _Cycle(rows, cycle, count, top.length), 1
-    return ExponentialRows(weights, rates, error / peak, top.high, top.length), count
+        return (_Cycle(rows, cycle, count, top.length), 1), peak
+    return (ExponentialRows(weights, rates, error / peak, top.high, top.length), count), peak
 
 
 @dataclass(frozen=True)
@@ -197,7 +203,7 @@ class FarSum:
     def __call__(self, x: Fraction) -> acb:
         with precision(_BITS):
             try:
-                return self.rows(ball(2 * (self.mean - Fraction(x))) / self.period) * self.scale
+                return self.rows(2 * (self.mean - Fraction(x)) / Fraction(self.period)) * self.scale
             except OverflowError:
                 return acb(arb.nan())
 
@@ -248,21 +254,18 @@ class FarNodes:
     def _add_all(self, composition: Composition, blocks: Blocks, log_error: float) -> arb:
         """Add every slab, with each law over a bound on its M(t). Return the product of those bounds."""
         line, slabs, self._laws = self._line, list(_slabs(blocks, self._line.head)), list[_Source]()
-        with recording():
-            laws = [
-                (law, n, law.mgf_bound(line.t, composition.nats_for(n, composition.bound_nats)).upper())
-                for law, n in composition.laws
-                if not isinstance(law, Normal)
-            ]
-        peaks = math.prod((peak**count for _, count, peak in laws), start=arb(1))
-        self._share_out(log_error := log_error - rough_log(peaks), len(blocks))
+        laws, peaks = [step for step in composition.laws if not isinstance(step[0], Normal)], arb(1)
+        log_peaks = sum(count * float(law.log_mgf(np.array([line.t]))[0]) for law, count in laws)
         # The weights of the far nodes add up to about 1/(step^2 head).
-        depth = max(_RULE_MARGIN - log_error - rough_log(self._step**2 * line.head), _LEAST_NATS)
-        for law, count, peak in laws:
+        depth = max(_RULE_MARGIN + log_peaks - log_error - rough_log(self._step**2 * line.head), _LEAST_NATS)
+        for law, count in laws:
             # In this order, a depth that is NaN gives the constant.
             nats = min(FAR_NATS, depth + math.log(count * len(laws)))
             cycle = far_cycle(law, line.period, len(blocks), slabs[0].length)
-            self._laws.append(_source(law, count, line, self._step, slabs[0], peak, nats, cycle))
+            source, peak = _source(law, count, line, self._step, slabs[0], nats, cycle)
+            self._laws.append(source)
+            peaks *= peak**count
+        self._share_out(log_error - rough_log(peaks), len(blocks))
         bits = SHORT
         for slab in slabs:
             weights = [
