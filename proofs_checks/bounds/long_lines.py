@@ -6,10 +6,10 @@ from sympy import I, Rational, Symbol, cos, exp, log, pi, sin, sqrt
 from proofs_checks.bounds.tracing import Fake, traced
 from proofs_checks.theorems import CALCULUS, CAUCHY, FUBINI, INTEGRAL_TEST, POISSON, TRIANGLE
 from symdp.accounting.engine.methods import comb, far, taper, vertical, weights
-from symdp.accounting.laws import discrete, discrete_normal, lattice, listed, ratio_split
+from symdp.accounting.laws import discrete, discrete_normal, half_split, lattice, listed, ratio_split
 from symdp.accounting.laws.laplace import LaplaceLoss
 from symdp.claims import AllOf, Altered, Check, Identity, Inequality, Lazy, claim
-from symdp.numeric import discs
+from symdp.numeric import discs, limbs
 
 a, b, d, h, mass, period, s, u, y = sympy.symbols("a b d h M T S u y", positive=True)
 t, x = sympy.symbols("t x", real=True)
@@ -262,6 +262,52 @@ def mixture_split(bounds: list[sympy.Expr]) -> Check:
     rise = _log((y + d) / sqrt(2 * pi)) + t + normal
     far = log(mass) + log(a) + normal + x**2 / 2 - (s + h) * (b + d)
     return Inequality([rise, far], [*map(_log, bounds)], simplify=sympy.expand)
+
+
+@claim(
+    "accounting.bound.glued-split",
+    says="On a ray above the real axis, every loss past a radius is damped at least as much as the first.",
+    formula=r"|e^{isv}| \le e^{-S r \sin\varphi} \text{ for } v = r' e^{i\varphi},\ r' \ge r,\ s \ge S",
+    source="ours",
+    assumes=[TRIANGLE, CAUCHY],
+    subject=Lazy(lambda: traced(half_split.ray_decay, mass, x, phi, s)),
+    mutations={"twice the height": Altered(lambda bound: bound.subs(s, 2 * s))},
+)
+def glued_split(bound: sympy.Expr) -> Check:
+    exponent = sympy.re(sympy.expand(I * (s + h) * (exp(x) + d) * (cos(phi) + I * sin(phi))))
+    spare = sympy.expand((_log(bound / mass) - exponent) / sin(phi))
+    return Inequality(0, spare)
+
+
+@claim(
+    "accounting.bound.limbs",
+    says="The error of a term in limbs starts from that of its weight, and each further factor raises the "
+    "bound by the error of that factor and of one product. A product drops less than its bound.",
+    formula=r"|w r^k - \tilde w \tilde r^k| \le g\, \big(e_w + k\, (|w|\, e_r + e_\times)\big)",
+    source="ours",
+    assumes=[TRIANGLE],
+    subject=Lazy(
+        lambda: [
+            traced(limbs.sums_error, 1 + y, u, 1, a, mass * d, length, product_error=lambda _: b),
+            traced(limbs.product_error, 1 + length),
+        ]
+    ),
+    mutations={
+        "exact products": Altered(lambda bounds: [bounds[0].subs(b, 0), bounds[1]]),
+        "one last place": Altered(lambda bounds: [bounds[0], bounds[1] / (1 + length)]),
+    },
+)
+def limb_sums(bounds: list[sympy.Expr]) -> Check:
+    term, dropped = bounds
+    # Replace one factor or one product at a time. The other factors magnify that change by at most 1 + y.
+    base = 2**limbs.WIDTH
+    pair = 2 * (Rational(limbs._LOWER_PART) + Rational(1, base)) ** 2
+    # Each further level has fewer pairs of limbs than the first that is dropped, and is 2^20 times smaller.
+    last_places = sqrt(2) / 2 + length * pair * base / (base - 1)
+    return AllOf(
+        Identity([term.subs(u, 0), term - term.subs(u, u - 1)], [(1 + y) * a, (1 + y) * (mass * d + b)]),
+        Inequality(last_places, sympy.simplify(dropped * 2 ** (limbs.WIDTH * (1 + length)))),
+    )
 
 
 @claim(

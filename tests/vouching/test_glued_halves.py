@@ -11,6 +11,7 @@ from flint import arb
 from symdp.accounting.laws import glued
 from symdp.accounting.laws.glued import Glued
 from symdp.accounting.laws.halves import Half, far_exponent
+from symdp.accounting.laws.rays import STEEPEST_RAY
 
 from .law_truths import bounds, close, delta_of, holds, normals, piece_transform, ray_excess, rule
 
@@ -136,3 +137,35 @@ def test_a_long_line_is_that_of_the_glued_outputs():
     found = LAW.mgf_line(0.75, arb(0.0625), 260, 4)[::37]
     assert all(map(holds, found, transform(0.75 + 0.0625j * np.arange(0, 260, 37))))
     assert max(value.rad() for value in found) < 0.05
+
+
+@pytest.mark.parametrize("half", [PLAIN, HALFWAY, Half(RATE, Fraction(5, 2), True, True)])
+@pytest.mark.parametrize("loss", [0.0, 0.4, 3.0])
+def test_the_mass_above_a_loss(half, loss):
+    p, q = outputs(half, 2000)
+    assert close(half.above(arb(loss)), (q if half.under_q else p)[np.log(p / q) > loss].sum(), 3e-3)
+
+
+def path_masses(half, reach, angle):
+    """The losses and the moduli of the mass on the near part of a split's path, and then on its ray."""
+    logs, weights = rule(-30, math.log(reach), 60)
+    turns, shares = rule(0, angle, 20)
+    near = np.concatenate((logs, math.log(reach) + 1j * turns)), np.concatenate((weights, shares))
+    logs, weights = rule(math.log(reach), 4, 60)
+    paths = near, (logs + 1j * angle, weights)
+    return [(np.exp(r), np.exp(half.log_density(r + 0j, 0.0)) * widths) for r, widths in paths]
+
+
+@pytest.mark.parametrize("reach", [0.02, 0.5, 2.0])
+@pytest.mark.parametrize("t", [0.75, -2.5])
+def test_a_split_bounds_the_masses_on_its_path(t, reach):
+    split, near, far = LAW.split(t, reach, 5), [], []
+    for (half, tilt), sign in zip(LAW.tilted(t), (1, -1), strict=True):
+        angle = STEEPEST_RAY * glued._steep_sketch(half, tilt).omega
+        (losses, masses), (on_ray, ray_masses) = path_masses(half, reach, angle)
+        near.append(lambda u, losses=sign * losses.real, masses=masses: masses @ np.exp(u * losses))
+        far.append([ray_masses @ abs(np.exp((tilt + 1j * s / reach) * on_ray)) for s in (0, 4)])
+    for u in (-3 / reach, -0.5, 0.0, 0.5, 3 / reach):
+        assert bounds(split.near(u), float(LAW.atom()) + near[0](u) + near[1](u), 2)
+    for s, factor, truth in zip((0, 4), (30, 300), np.sum(far, 0), strict=True):
+        assert bounds(split.far(s / reach), truth, factor)

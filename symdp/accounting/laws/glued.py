@@ -15,8 +15,10 @@ from flint import acb, arb
 
 from symdp.accounting import costs
 from symdp.accounting.laws import rays
-from symdp.accounting.laws.base import ClosedForm, Outputs
+from symdp.accounting.laws.base import ClosedForm, Outputs, Split
+from symdp.accounting.laws.half_split import split_half
 from symdp.accounting.laws.halves import Half
+from symdp.accounting.laws.kept import kept_by_tilt
 from symdp.accounting.laws.normal import normal_tail
 from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.accounting.laws.spectrum import SHORT_LINE, transform
@@ -107,10 +109,14 @@ def _quickest(half: Half, tilt: float, nats: float) -> _Rule:
 
 
 @lru_cache(maxsize=64)
+def _steep_sketch(half: Half, tilt: float) -> RaySketch:
+    return RaySketch(half, tilt, omegas_for(half)[0], _SKETCH_NATS)
+
+
+@lru_cache(maxsize=64)
 def _log_moduli(half: Half, tilt: float) -> tuple[float, Callable[[float], Floats]]:
     """log F(tilt), and the logarithm of ``_Rule.modulus`` at a height, for each angle."""
-    omegas = omegas_for(half)
-    sketch = RaySketch(half, tilt, omegas[0], _SKETCH_NATS)
+    omegas, sketch = omegas_for(half), _steep_sketch(half, tilt)
     grid, angles, log_size = sketch.grid, _MIDDLE_RAY * np.array(omegas)[:, None], sketch.log_size()
     logs = half.log_density(grid + 1j * angles, tilt) + np.log(np.gradient(grid))
     decay = np.sin(angles) * np.exp(grid)
@@ -177,6 +183,10 @@ class Glued(ClosedForm):
         return below if epsilon <= 0 else below.union(own.curve(epsilon.nonnegative_part()))
 
     def log_mgf(self, t: Floats, depth: float = math.inf) -> Floats:
+        return self._log_mgf(t, depth)
+
+    @kept_by_tilt
+    def _log_mgf(self, t: Floats, depth: float) -> Floats:
         with np.errstate(all="ignore"):
             (first, log_first), (second, log_second) = (
                 _log_excess(half, tilt, depth) for half, tilt in ((self.remove, t), (self.add, -1 - t))
@@ -226,6 +236,15 @@ class Glued(ClosedForm):
                 sketch = RaySketch(half, tilt, omegas_for(half)[best], nats + decay)
                 total += _Rule(sketch, nats + decay).modulus(height)
         return least_bound([total, self.convexity_bound(t)])
+
+    def split(self, t: float, reach: float, nats: float) -> Split:
+        with np.errstate(all="ignore"):
+            first, second = (split_half(own[0], _steep_sketch(*own), reach) for own in self.tilted(t))
+        atom = self.atom()
+        return Split(
+            lambda u: atom + first.near(u) + second.near(-u),
+            lambda height: first.far(height) + second.far(height),
+        )
 
     def mgf_bound(self, t: float, nats: float) -> arb:
         if sum(_quickest(*own, nats).size for own in self.tilted(t)) > _MOST_NODES_FOR_A_BOUND:

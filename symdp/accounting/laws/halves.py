@@ -91,9 +91,17 @@ class Half(Piece):
         small = (-arb.pi() / angle.tan()).exp()
         return not self.halfway or bool(4 * self._odds() * small * (1 + small) < 1)
 
+    def _output(self, loss: arb) -> arb:
+        return (loss + self._bend()(-(-loss).expm1())[0]) / ball(self.a - self.b) + ball(self.start)
+
+    def above(self, loss: arb) -> arb:
+        """The mass of p at the losses above one that is not negative."""
+        x = self._output(loss)
+        return ball(1 - self.rate) * normal_tail(x) + ball(self.rate) * normal_tail(x - ball(self._mean))
+
     def curve(self, epsilon: arb) -> arb:
         """delta at an epsilon >= 0."""
-        x = (epsilon + self._bend()(-(-epsilon).expm1())[0]) / ball(self.a - self.b) + ball(self.start)
+        x = self._output(epsilon)
         tails = (normal_tail(x - ball(mean)) for mean in (0, self.a, self.b))
         return hockey_stick(ball(self.rate), epsilon, *tails)
 
@@ -112,20 +120,25 @@ class Half(Piece):
             values.append(slope * (rest * (lift - x * x / 2).exp() + rate * (lift - (x - a) ** 2 / 2).exp()))
         return values
 
-    def ray_bound(self, tilt: float, angle: arb, step: float) -> Callable[[float, float], arb]:
-        if not self.analytic_within(angle):
-            return lambda low, high: arb.nan()
+    def peaks(self, tilt: float) -> Callable[[acb], arb]:
+        """A function that bounds |g/v| on a ball of losses, as far as that is inside an analytic sector."""
         (gap, start, a, rest, rate), bend = self._constants(), self._bend()
-        sine, cosine = angle.sin_cos()
 
         def peak(v: acb) -> arb:
-            """Bound |g/v| on a ball."""
             k, slope = bend(-(-v).expm1())
             x, total = (v + k) / gap + start, arb(0)
             for weight, own in ((rest, x), (rate, x - a)):
                 exponent = tilt * v.real + (own.imag.abs_upper() ** 2 - own.real.abs_lower() ** 2) / 2
                 total += weight * (exponent.upper().exp() if exponent.is_finite() else exponent)
             return total * slope.abs_upper()
+
+        return peak
+
+    def ray_bound(self, tilt: float, angle: arb, step: float) -> Callable[[float, float], arb]:
+        if not self.analytic_within(angle):
+            return lambda low, high: arb.nan()
+        (gap, start, _, rest, rate), bend, peak = self._constants(), self._bend(), self.peaks(tilt)
+        sine, cosine = angle.sin_cos()
 
         def towards_infinity(radius: arb) -> arb:
             # From where the bound on log |g| falls with a slope of 1 in r, it falls ever faster.

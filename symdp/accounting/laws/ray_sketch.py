@@ -1,5 +1,7 @@
 """A picture in floats of one piece of a loss along rays, from which its quadratures are planned."""
 
+import math
+
 import numpy as np
 
 from symdp.accounting.laws.base import Piece
@@ -22,9 +24,9 @@ class RaySketch:
             self._known[omegas] = self.piece.log_density(ray, self.tilt)
         return self._known[omegas]
 
-    def log_mass(self, omegas: float) -> float:
-        """The logarithm of the mass of |g| on the ray at this multiple of omega."""
-        return float(log_sum_exp(self._logs(omegas) + self._log_widths))
+    def log_mass(self, omegas: float, end: float = math.inf) -> float:
+        """The logarithm of the mass of |g| on the ray at this multiple of omega, up to Re r = ``end``."""
+        return float(log_sum_exp((self._logs(omegas) + self._log_widths)[: self.grid.searchsorted(end) + 1]))
 
     def log_size(self) -> float:
         """The logarithm of the bound on |R| at the vertex."""
