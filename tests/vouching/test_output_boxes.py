@@ -12,6 +12,7 @@ from symdp.accounting.laws import boxes, panels, ratio, ratio_split
 from symdp.accounting.laws.boxes import Box, Boxes
 from symdp.accounting.laws.route_sketch import Route
 from symdp.accounting.laws.tilted import ExpSum
+from symdp.numeric.balls import precision
 from symdp.numeric.expsums import Blocks
 
 from .law_truths import all_close, bounds, close, holds, integral, normals
@@ -184,3 +185,16 @@ def test_a_box_is_called_damped_only_if_no_loss_in_it_is_below_the_axis():
 def test_a_segment_that_ends_on_the_axis_does_not_pass_below_it():
     assert panels.Panel(0.1, 0.1 + 0.3j).corners()[2] == 0 > panels.Panel(0.1, 0.1 + 0.3j, 1.5).corners()[2]
     assert panels.Panel(0.1 + 0.3j, 0.7 - 0.25j).corners()[2] == -0.25
+
+
+@pytest.mark.parametrize("start", [3.0, 60.0, 900.0])
+def test_terms_that_are_far_below_the_rounding_are_held_all_over_a_box(start):
+    box, points = Box(start, start + 30, 0, 0.5, ((2, 2), (2, 2))), [acb(start), acb(start + 30, 0.5)]
+    integrand = Boxes(balls(UPPER, LOWER), 0.5)
+    with precision(53):
+        rows = integrand.logs(points, box)
+    with precision(5000):
+        for row, parts in zip(rows, balls(UPPER, LOWER), strict=True):
+            for found, x in zip(row, points, strict=True):
+                truth = sum(p * (mean * (x - mean / 2)).exp() for p, mean in parts).log()
+                assert found.overlaps(truth) and found.rad() < 1e-11

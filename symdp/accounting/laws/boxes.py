@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from flint import acb, arb
+from flint import acb, arb, ctx
 
 from symdp.accounting.laws.tilted import ExpSum, TiltedDensity
 
@@ -120,14 +120,22 @@ class Boxes:
 
     def logs(self, points: Sequence[acb], box: Box) -> list[list[acb]]:
         """log U and log V at points of a box whose bounds are finite."""
-        rows = []
+        rows, anywhere = [], acb(arb(box.start).union(box.end), arb(box.low).union(box.high))
         for side, place in zip(self.sums, box.places, strict=True):
             # With a slope of the window taken out, the sum stays off the negative axis.
-            slope, rest = side.slopes[place], [acb(side.weights[place])] * len(points)
+            slope, first, terms = side.slopes[place], acb(side.weights[place]), []
+            unseen = side.weights[place] * arb(2) ** (-2 * ctx.prec)
             for other, weight in enumerate(side.weights):
                 if other != place:
                     gap = side.slopes[other] - slope
-                    rest = [total + (x * gap).exp() * weight for total, x in zip(rest, points, strict=True)]
+                    # If a term is far below the rounding all over the box, one ball serves every point.
+                    if (term := (anywhere * gap).exp() * weight).abs_upper() < unseen:
+                        first += term
+                    else:
+                        terms.append((acb(gap), acb(weight)))
+            rest = [first] * len(points)
+            for rate, own in terms:
+                rest = [total + (x * rate).exp() * own for total, x in zip(rest, points, strict=True)]
             logs = map(acb.log, rest) if len(side.slopes) > 1 else [acb(side.weights[0].log())] * len(points)
             rows.append([x * slope + log for x, log in zip(points, logs, strict=True)])
         return rows
