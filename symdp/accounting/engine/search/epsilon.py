@@ -41,7 +41,8 @@ _FALL_STEP = 8  # widths of a crossing, over which the curve's errors average ou
 _FALL_WIDTH = Fraction(1, 100)  # beside a wider crossing, such a step is too long to give a slope
 # Nats. A width comes out a little below its aim and may be 9/5 of it, and the last nat can be the dearest.
 _WIDTH_SPARED = 0.4
-_LEAST_GAIN = 1.5  # nats beyond the last round
+_LEAST_GAIN = 1.5  # nats beyond the last round,
+_NEAR_MISS_GAIN = 0.9  # or beyond one that went as planned: a long line then has half as many nodes again
 _FUTILE_FACTOR, _FUTILE_NATS = 6, 400  # this many times the nats asked, and these more, with nothing gained
 _FAR_NATS = 6  # the last resort is a Chernoff bound this far below delta
 _NARROWER, _MUCH_NARROWER = 3, 20  # a look that located nothing is repeated in a narrower window
@@ -122,10 +123,12 @@ def _rounds(search: Search, bracket: EpsilonBracket, level: float, ceiling: Exte
         if seen > slope - _USEFUL_NATS and (narrower or not inside):
             continue
         goal_met = goal
-        goal = min(goal - _LEAST_GAIN, reached - _nats_to_gain(search, crossing, level - goal))
-        fall = _fall(bracket, crossing) if inside and seen <= goal_met else 0.0
+        least = _NEAR_MISS_GAIN if seen < goal + _LEAST_GAIN else _LEAST_GAIN
+        goal = min(goal - least, reached - _nats_to_gain(search, crossing, level - goal))
+        # After a miss, the next curve must be planned by the same model, for that miss to tell its own.
+        fall = _fall(bracket, crossing) if inside and seen <= goal_met else fall * inside
         need = replace(_whole(search, clipped(window, crossing), level, slope), goal=goal, fall=fall)
-        goal = planner.next_goal(search.composition, need, reached, search.limit)
+        goal = planner.next_goal(search.composition, need, reached, search.limit, search.patience < math.inf)
 
 
 def _beyond_start(

@@ -156,11 +156,13 @@ def upgraded(composition: Composition, rough: Proposal[Recipe], whole: Need) -> 
     return better if better and better.seconds <= costs.UPGRADE * rough.seconds else None
 
 
-def next_goal(composition: Composition, need: Need, reached: float, limit: float) -> float:
+def next_goal(
+    composition: Composition, need: Need, reached: float, limit: float, impatient: bool = False
+) -> float:
     """The need's goal, or a stepping stone on the way to it from the goal that was ``reached``.
 
     A taper or a smoothing is quick for a window that keeps clear of every atom. A cheap look that narrows
-    the window can therefore save more than it costs.
+    the window can therefore save more than it costs. But an ``impatient`` search might stop after that look.
     """
     stone = reached - _STONE_NATS
     if stone - _STONE_NATS / 2 < need.goal or not comb.with_atoms(composition):
@@ -172,10 +174,10 @@ def next_goal(composition: Composition, need: Need, reached: float, limit: float
     rooms = float(min(need.high - need.low, FARTHEST)) / room if room else math.inf
     # Among the atoms of several laws that are this dense, nothing but smoothing is quick, in any window.
     dense = len(composition.laws) > 1 and room * crowds.MOST_SUMS < line.period
-    if rooms < _CLEAR_WINDOW or dense:
+    if (unlikely := rooms < _CLEAR_WINDOW or dense) and impatient:
         return need.goal
-    whole = propose(composition, need, min(limit, costs.WORTH_A_STONE))
-    if whole and whole.seconds < costs.WORTH_A_STONE:
+    whole = propose(composition, need, limit if unlikely else min(limit, costs.WORTH_A_STONE))
+    if whole and whole.seconds < (costs.WORTH_ANY_STONE if unlikely else costs.WORTH_A_STONE):
         return need.goal
     allowed = _STONE_SHARE * min(whole.seconds if whole else limit, limit)
     look = propose(composition, replace(need, goal=stone), allowed)
