@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from fractions import Fraction
 from functools import reduce
-from operator import mul
+from itertools import starmap
+from operator import mul, truediv
 from typing import TypeAlias
 
 import numpy as np
@@ -29,8 +30,8 @@ _SHEAR_GAIN = 0.5  # a box leans with its points if that at least halves its hei
 _RATE_WEIGHT = 0.2  # times the root of the noise: what a width in log odds costs, beside one in log noise
 
 
-def _logs(ratios: Iterable[tuple[int, int]]) -> list[arb]:
-    return [(arb(top) / bottom).log() for top, bottom in ratios]
+def _logs(ratios: Iterable[tuple[int, int]], odds: bool = False) -> list[arb]:
+    return [(arb(top) / (bottom - top if odds else bottom)).log() for top, bottom in ratios]
 
 
 def _product(factors: list[int]) -> arb:
@@ -43,9 +44,8 @@ class Axis:
 
     def __init__(self, values: list[tuple[int, int]], labels: Places, odds: bool) -> None:
         """Step i has the fraction ``values[labels[i]]``, and no two values are equal."""
-        self.labels = labels
-        self._ratios = [(top, bottom - top) for top, bottom in values] if odds else values
-        self.floats = np.array([top / bottom for top, bottom in values])[labels]
+        self.labels, self._ratios, self._odds = labels, values, odds
+        self.floats = np.fromiter(starmap(truediv, values), float, len(values))[labels]
         self.logs = np.log(self.floats) - (np.log1p(-self.floats) if odds else 0)
         self._fixed = Fixed(np.empty(0, object), 0, 0)
         self._origin: tuple[Axis, Fraction] | None = None  # of a multiple, which shifts its logarithms
@@ -70,7 +70,7 @@ class Axis:
 
     def balls(self, places: Places) -> list[arb]:
         """The logarithms of some steps."""
-        return _logs(self._ratios[label] for label in self.labels[places].tolist())
+        return _logs((self._ratios[label] for label in self.labels[places].tolist()), self._odds)
 
     def fixed(self, places: Places, bits: int) -> Fixed:
         """The same in fixed point, with more than these bits."""
@@ -82,7 +82,7 @@ class Axis:
         if self._fixed.bits <= bits:
             more = _LEAST_BITS if bits < _LEAST_BITS else bits + 4 * _SPARE_BITS
             with precision(more + _SPARE_BITS):
-                self._fixed = Fixed.of(_logs(self._ratios), more)
+                self._fixed = Fixed.of(_logs(self._ratios, self._odds), more)
         return self._fixed[self.labels[places]]
 
     def log_complement(self, counts: NDArray[np.int64]) -> arb:
@@ -93,7 +93,9 @@ class Axis:
             total = arb(0)
             for count in np.unique(totals).tolist():
                 ratios = [self._ratios[label] for label in np.flatnonzero(totals == count).tolist()]
-                total += count * (_product([b for _, b in ratios]) / _product(list(map(sum, ratios)))).log()
+                total += (
+                    count * (_product([b - a for a, b in ratios]) / _product([b for _, b in ratios])).log()
+                )
             return total
 
     def constant(self, places: Places) -> bool:

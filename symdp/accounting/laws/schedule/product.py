@@ -168,8 +168,10 @@ class _Grid:
         """The log noise and the log odds of each node."""
         box, (noise, odds) = self._cell.box, self._cell.centre()
         xs, ys = ([_node(j, own.nodes) for j in range(own.nodes)] for own in self._ellipses)
-        lines = [(noise + box.width * x, odds + box.lean * x) for x in xs]
-        return [(own, middle + box.height * y) for own, middle in lines for y in ys]
+        upright = [odds + box.height * y for y in ys]
+        lines = ([own + box.lean * x for own in upright] if box.lean else upright for x in xs)
+        noises = (noise + box.width * x for x in xs)
+        return [(first, second) for first, line in zip(noises, lines, strict=True) for second in line]
 
     def _gap(self, bound: tuple[arb, arb], order: int, centre: acb, height: arb) -> arb:
         """Bound |g| inside an ellipse, from its ``ellipse_bound``."""

@@ -177,17 +177,22 @@ class Transforms:
         number: Callable[[arb, arb], Any] = acb if rule.level else lambda real, _: real
         nodes = [number(j * spacing, rise) for j in rule.places]
         self._logs = [node.exp().log1p() for node in nodes]
-        self._keeps = [-odds.exp().log1p() for _, odds in points]
+        # The points of a grid often share their odds, as one ball.
+        distinct = {id(odds): odds for _, odds in points}
+        places = {key: place for place, key in enumerate(distinct)}
+        self._places = [places[id(odds)] for _, odds in points]
+        self._keeps = [-odds.exp().log1p() for odds in distinct.values()]
+        factors = [(power * keep).exp() for keep in self._keeps]
         squares = [(node - centre) * (centre - node) / 2 for node in nodes]
         weights = [power * log + (spacing / (2 * arb.pi()).sqrt()).log() for log in self._logs]
         first, terms, before = rule.places.start * spacing - centre, list[Any](), None
-        for (noise, odds), keep in zip(points, self._keeps, strict=True):
+        for (noise, odds), place in zip(points, self._places, strict=True):
             # The density is a bell that the points of one noise share, times a geometric sequence.
             if noise is not before:
                 before, inverse = noise, (2 * noise).exp()
                 offset = centre + 1 / (2 * inverse)
                 bell = [(square * inverse + own).exp() for square, own in zip(squares, weights, strict=True)]
-            mean, kept = odds - offset, (power * keep).exp()
+            mean, kept = odds - offset, factors[place]
             slope = inverse * mean
             start = number(noise + slope * (first - mean / 2), slope * rise).exp() * kept
             terms += map(mul, bell, accumulate(repeat((slope * spacing).exp()), mul, initial=start))
@@ -205,4 +210,7 @@ class Transforms:
         for k, row in enumerate(kernel, start):
             row.append(lower * ((k * step - self._top) * self._below).exp() + rest)
         sums = _dot_products(kernel, self._densities)
-        return [list(map(mul, row, own)) for row, own in zip(sums, keeps, strict=True)]
+        return [
+            list(map(mul, row, map(own.__getitem__, self._places)))
+            for row, own in zip(sums, keeps, strict=True)
+        ]
