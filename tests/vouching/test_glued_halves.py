@@ -167,5 +167,6 @@ def test_a_split_bounds_the_masses_on_its_path(t, reach):
         far.append([ray_masses @ abs(np.exp((tilt + 1j * s / reach) * on_ray)) for s in (0, 4)])
     for u in (-3 / reach, -0.5, 0.0, 0.5, 3 / reach):
         assert bounds(split.near(u), float(LAW.atom()) + near[0](u) + near[1](u), 2)
+    assert close(split.near(1.0), float(split.near(1 + 1e-9)), 1e-7)
     for s, factor, truth in zip((0, 4), (30, 300), np.sum(far, 0), strict=True):
         assert bounds(split.far(s / reach), truth, factor)

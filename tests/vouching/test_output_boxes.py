@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from flint import acb, arb
 
-from symdp.accounting.laws import boxes, panels, ratio, ratio_split
+from symdp.accounting.laws import boxes, panels, ratio, ratio_split, spectrum
 from symdp.accounting.laws.boxes import Box, Boxes
 from symdp.accounting.laws.route_sketch import Route
 from symdp.accounting.laws.tilted import ExpSum
@@ -102,7 +102,8 @@ def test_a_panel_with_no_nodes_is_all_error_and_one_with_no_ellipse_has_no_bound
     assert not panels.panel_error(arb(3), arb(0.7), 0.75, 4).is_finite()
 
 
-def test_a_light_output_below_the_axis_grows_along_the_line():
+def test_a_light_output_below_the_axis_grows_along_the_line(monkeypatch):
+    monkeypatch.setattr(spectrum, "spectrum", spectrum.in_bands)
     weights, losses = np.array([1, 1e-30, 0.5j]), np.array([0.3 + 0.01j, 0.7 - 0.25j, -1.5 - 0.001j])
     outputs = [*map(acb, weights.tolist())], [*map(acb, losses.tolist())], []
     found = panels.summed(outputs, [], arb(1), Blocks.of(300), 20)
