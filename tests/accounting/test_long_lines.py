@@ -194,3 +194,12 @@ def test_the_outputs_of_a_bounded_range_add_up_to_its_transform(width, t):
         terms = (weight * (300j * k * loss).exp() for weight, loss in zip(weights, losses, strict=True))
         found = widened(sum(terms), *errors)
         assert found.overlaps(truth) and found.rad() < 1e-10 * law.mgf_bound(t, 25.0)
+
+
+def test_a_rare_fixed_size_batch_beside_a_laplace_step_gets_all_its_digits():
+    batch = symdp.FixedSizeGaussian(2, 10_000, 4, relation="replace-one")
+    found = symdp.epsilon(compose(batch, Laplace(13, relation="replace-one")), "1.1e-20", digits=10)
+    # The Laplace step adds at most its own epsilon.
+    alone = symdp.epsilon(batch, "1.1e-20", digits=5)
+    assert found.bound.digits >= 10 and "tapered" in found.method
+    assert alone.lower < found.bound.lower < alone.upper + Fraction(2, 13)
