@@ -11,6 +11,8 @@ import pytest
 
 import symdp
 from symdp import ApproxDP, Gaussian, InputError, Laplace, compose
+from symdp.accounting.sides import composition_of
+from symdp.numeric.balls import precision
 
 SGD = Gaussian(1, "0.01").repeat(10)
 
@@ -133,3 +135,23 @@ def test_plans_and_results_pickle():
 def test_bad_input_is_named(call, words):
     with pytest.raises(InputError, match=words):
         call()
+
+
+@pytest.mark.parametrize("t", [2.0**43, -(2.0**43), 1.2e18, -1.2e18])
+def test_a_mixture_has_a_bound_at_a_tilt_where_floats_lose_its_nats(t):
+    ((law, _),) = composition_of(symdp.GaussianMixture.for_group("1.1", "0.12", 2)).laws
+    with precision(500):
+        bound = law.mgf_bound(t, 18.7).upper().log()
+    # The record is drawn twice with the chance 0.12^2, and never with the chance 0.88^2.
+    if t > 0:
+        assert float(bound) == pytest.approx(
+            t * (t + 1) * (2 / 1.1) ** 2 / 2 + t * math.log(0.0144), rel=1e-9
+        )
+    else:
+        assert math.isfinite(bound) and bound >= 0.999 * t * math.log(0.88**2)
+
+
+def test_delta_of_the_best_of_a_poisson_number_of_mixtures_agrees_with_its_epsilon():
+    plan = symdp.RepeatAndSelect(symdp.GaussianMixture.for_group("1.1", "0.12", 2).repeat(9), 12, "inf")
+    found = symdp.delta(plan, symdp.epsilon(plan, "1.7e-16", digits=10).upper, digits=5)
+    assert found.lower > 0 and float(found.upper) == pytest.approx(1.7e-16, rel=1e-5, abs=0)

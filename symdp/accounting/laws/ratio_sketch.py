@@ -148,7 +148,10 @@ class RatioSketch:
             bottoms[-1] = tops[-1]
         # Each edge is as far from the nodes as its nats need: by step/(2 pi) for each nat.
         log_floor, first = float(tops[-1]) - nats, 0 if dips else len(heights) - 1
-        above, below = (edges - (log_floor - _STEP_NATS) for edges in (tops[:-1], bottoms[first:]))
+        # No edge has less mass than the axis. The nats come last, or a huge log M would round them away.
+        above, below = (
+            np.maximum(edges - tops[-1], 0) + (nats + _STEP_NATS) for edges in (tops[:-1], bottoms[first:])
+        )
         ratios = (heights[:-1, None] + heights[first:]) / (above[:, None] + below)
         top, place = divmod(int(np.fmax(ratios, 0).argmax()), len(below))
         lines, bottom = heights.tolist(), first + place
