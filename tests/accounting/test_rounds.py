@@ -8,7 +8,7 @@ import mpmath as mp
 import pytest
 from flint import arb
 
-from symdp import ApproxDP, FinitePair, Gaussian, compose, delta, epsilon
+from symdp import ApproxDP, FinitePair, Gaussian, RandomizedResponse, compose, delta, epsilon
 from symdp.accounting import costs
 from symdp.accounting.engine.bracket import EpsilonBracket, Prover
 from symdp.accounting.engine.methods.chernoff import Tilt
@@ -228,3 +228,18 @@ def test_a_dear_delta_is_first_looked_at_roughly(monkeypatch, built):
     assert found.digits >= 12 and found.overlaps(exact)
     blind, rough, last = (recipe.nats for _, recipe in built)
     assert rough < last < blind
+
+
+@pytest.mark.parametrize("escapes", [False, True])
+def test_a_minute_delta_in_one_direction_is_not_followed_to_its_digits(built, escapes):
+    """At this epsilon the finite losses give about 1e-14 for add, and below 1e-400 for remove."""
+    special = {"relation": "replace-special"}
+    steps = [RandomizedResponse("0.051", 19, **special), Gaussian(12, "0.0009", **special).repeat(41)]
+    if escapes:
+        steps.append(Gaussian(0, "0.001", **special))
+    found = delta(compose(*steps), "2.97977" if escapes else "2.97877", digits=5)
+    assert built[0][0] is not escapes and len(built) <= 4
+    largest = delta(compose(*steps), "2.97977" if escapes else "2.97877", direction="add", digits=5)
+    assert found.digits >= 5
+    assert found.lower <= (F(1, 1000) if escapes else largest.lower) * (1 + F(1, 10**4))
+    assert found.upper >= (F(1, 1000) if escapes else largest.lower)

@@ -19,11 +19,13 @@ from symdp.accounting.engine.composition import Composition
 from symdp.accounting.engine.search.delta import narrow_delta
 from symdp.accounting.engine.search.epsilon import narrow_epsilon
 from symdp.accounting.engine.search.rounds import Search, Slack, log_of
-from symdp.accounting.engine.search.tilts import add_lead, chernoff_window
+from symdp.accounting.engine.search.tilts import add_lead, chernoff_window, log_chernoff
 from symdp.accounting.laws.offers import FARTHEST, Need
 from symdp.numeric.exact import Extended
 
 __all__ = ["SMALLEST_DELTA", "Bounds", "Direction", "Solver", "floored", "larger", "log_of", "real_ends"]
+
+_CLEAR_LEAD = 3  # nats between two Chernoff bounds; with less, either order costs about the same
 
 
 class Direction:
@@ -52,6 +54,10 @@ class Direction:
     def guess(self, level: float) -> tuple[Fraction, Fraction]:
         """Two values that probably hold the epsilon at which delta is exp(level). Nothing is proved."""
         return chernoff_window(self.composition, self.add, level)
+
+    def likely_level(self, epsilon: Fraction) -> float:
+        """About log delta(epsilon), and seldom less. Nothing is proved."""
+        return max(log_chernoff(self.composition, self.add, epsilon), log_of(real_ends(self.escape)[1]))
 
     def delta(self, epsilon: Extended, enough: Extended = Fraction(0), *, likely: bool = True) -> Bounds:
         """delta(epsilon) to the digits, or any interval whose upper end is at most ``enough``.
@@ -114,6 +120,21 @@ class Solver:
         first.search.precede(second.search, abs(lead))
         return [first, second]
 
+    def _larger_at(self, epsilon: Extended) -> list[Direction]:
+        """The directions, with add first if its delta seems far the larger and no line was handed in.
+
+        The first is followed to all its digits, and those of a minute delta are dear.
+        """
+        if len(self.directions) == 1 or not 0 < epsilon <= FARTHEST:
+            return self.directions
+        remove, add = self.directions
+        if remove.prover.proof or any(side.beyond(epsilon) for side in self.directions):
+            return self.directions
+        lead = add.likely_level(Fraction(epsilon)) - remove.likely_level(Fraction(epsilon))
+        first, second = (add, remove) if lead > _CLEAR_LEAD else (remove, add)
+        first.search.precede(second.search)
+        return [first, second]
+
     def _needless(self, first: Bounds) -> bool:
         """Whether the caller is content with this lower end, whatever the upper one is."""
         return self._slack is not None and self._slack(first.lower, math.inf) == math.inf
@@ -121,10 +142,10 @@ class Solver:
     def delta(self, epsilon: Extended, enough: Extended = Fraction(0)) -> Bounds:
         """delta(epsilon). The second direction is only followed as far as it could be the larger, and the
         first one's line often shows that it is not."""
-        first = self.directions[0]
+        first, *others = self._larger_at(epsilon)
         bounds = first.delta(epsilon, enough, likely=False)
         # At 0 both directions are the total variation distance.
-        for other in self.directions[1:] if epsilon else ():
+        for other in others if epsilon else ():
             if self._needless(bounds):
                 return replace(bounds, upper=Fraction(1))
             other.prover.borrow(first.prover)
