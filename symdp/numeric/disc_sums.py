@@ -198,11 +198,17 @@ class ExponentialRows:
 
 @dataclass(frozen=True)
 class Rows:
-    """Exact coefficients limb * 2^(exponent - 30) in rows, of which each begins at one of the ``starts``."""
+    """Exact coefficients limb * 2^(exponent - 30) in rows, of which each begins at one of the ``starts``.
+
+    A long line keeps millions. So they are held as 32-bit ``parts``, real and imaginary in turn.
+    """
 
     starts: Integers
-    limb: _Limb
+    parts: NDArray[np.int32]
     exponent: int
+
+    def limb(self) -> _Limb:
+        return self.parts.astype(np.float64).view(complex)
 
     @classmethod
     def of(cls, starts: Integers, length: int, places: Integers, discs: Discs, exponent: int) -> list["Rows"]:
@@ -211,9 +217,12 @@ class Rows:
             raise ValueError(f"a row has at most {LONGEST_ROW} coefficients")
 
         def laid(real: Integers, imag: Integers, exponent: int) -> "Rows":
-            limb = np.zeros(len(starts) * length, complex)
-            limb.real[places], limb.imag[places] = real, imag
-            return cls(starts, limb.reshape(len(starts), length), exponent)
+            parts = np.zeros((2, len(starts) * length), np.int32, order="F")
+            for own, values in zip(parts, (real, imag), strict=True):
+                if np.abs(values).max(initial=0) > np.iinfo(np.int32).max:
+                    raise ValueError("a midpoint is far outside the unit disc")
+                own[places] = values
+            return cls(starts, parts.T.reshape(len(starts), 2 * length), exponent)
 
         if discs.bits == SHORT:
             return [laid(discs.real, discs.imag, exponent)]
@@ -251,8 +260,8 @@ class FourierRows:
     def __call__(self, turn: Fraction) -> acb:
         if not self._rows:
             return acb(0)
-        phases, slip, giants = _phases(turn, self._rows[0].limb.shape[1], self._starts.tobytes())
-        sums = np.concatenate([_dot(own.limb, phases) for own in self._rows])
+        phases, slip, giants = _phases(turn, self._rows[0].parts.shape[1] // 2, self._starts.tobytes())
+        sums = np.concatenate([_dot(own.limb(), phases) for own in self._rows])
         # A row's sum over 2^10 is a long disc. It errs by less than a phase, and by each limb's floor.
         shifts = (SHORT - _ROW_BITS - _PHASE_LIMB * (k + 1) for k in range(_PHASE_LIMBS))
         parts = np.sum([_shifted(sums[:, k], bits) for k, bits in enumerate(shifts)], 0)

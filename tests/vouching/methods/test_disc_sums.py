@@ -227,9 +227,20 @@ def test_a_fourier_sum_loses_nothing_to_whole_turns():
     assert found.contains(fourier([part], Fraction(8, 7))) and found.rad() < 1e-9
 
 
+@pytest.mark.parametrize("unit", [1, -1, 1j, -1j])
+def test_rows_keep_the_farthest_midpoint_and_refuse_one_that_would_wrap(unit):
+    def rows(size):
+        parts = (np.array([size * int(part)]) for part in (unit.real, unit.imag))
+        return Rows.of(np.array([0]), 1, np.array([0]), Discs(*parts, SHORT, 0), 0)
+
+    assert FourierRows(rows(2 * ONE - 1))(Fraction(0)).contains(acb(unit) * (2 * ONE - 1) / ONE)
+    with pytest.raises(ValueError, match="outside the unit disc"):
+        rows(2 * ONE)
+
+
 def test_rows_far_below_the_largest_pay_for_their_floors():
     one, starts = Discs(np.array([-1]), np.array([-1]), SHORT, 0), np.array([0])
-    tiny = Rows(np.arange(9000), np.full((9000, 1), -1 - 1j), -200)
+    tiny = Rows(np.arange(9000), np.full((9000, 2), -1, np.int32), -200)
     found = FourierRows([*Rows.of(starts, 1, starts, one, 0), tiny])(Fraction(0))
     assert found.contains(acb(-1, -1) / ONE * (1 + 9000 * arb(2) ** -200))
 

@@ -83,7 +83,9 @@ def test_the_error_of_a_sum_counts_each_part():
 
 
 @pytest.mark.parametrize("log_error", [-5.0, -40.0, -150.0])
-@pytest.mark.parametrize(("starts", "length"), [((0,), 1), ((0,), 3), ((0, 5, 10), 5), ((3, 64, 1000, 2**20 + 1), 3)])
+@pytest.mark.parametrize(
+    ("starts", "length"), [((0,), 1), ((0,), 3), ((0, 5, 10), 5), ((3, 64, 1000, 2**20 + 1), 3)]
+)
 @pytest.mark.parametrize("scale", [Fraction(1, 2**3000), 1, 10**6], ids=["minute", "one", "large"])
 def test_sums_hold_and_meet_their_aim(starts, length, log_error, scale):
     (weights, rates), size = drawn(9), arb(scale.numerator) / scale.denominator
