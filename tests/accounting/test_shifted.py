@@ -17,7 +17,7 @@ from symdp import (
     compose,
 )
 from symdp.accounting.engine.methods.vertical import Line
-from symdp.accounting.engine.search import planner, shifted, sums
+from symdp.accounting.engine.search import planner, shifted, sums, two_sided
 from symdp.accounting.laws.offers import Need
 from symdp.accounting.sides import composition_of
 
@@ -65,3 +65,21 @@ def test_atoms_may_shift_a_curve_that_is_no_plain_line(add):
     curve = recipe.curve(loss, add)
     assert not isinstance(recipe.inner, Line) and curve(x).rad() < math.exp(-35)
     assert all(curve(own).overlaps(exact(own)) for own in (x + Fraction(k, 7) for k in range(-5, 5)))
+
+
+@pytest.mark.parametrize("within", [1.0, math.inf])
+def test_atoms_that_would_not_fit_are_not_listed_to_plan_with(monkeypatch, within):
+    composition = composition_of(compose(ApproxDP("0.8").repeat(54_000), Gaussian(30)))
+    need = Need(False, Fraction(43_000), Fraction(43_000), -22_830.0, -22_844.0)
+    assert shifted._choices(composition, need, 1)
+    monkeypatch.setattr(shifted.Parts, "atoms", lambda *_: pytest.fail("the atoms were listed"))
+    assert shifted.propose(composition, need, within, planner.propose) is None
+
+
+def test_a_hyperbola_meets_its_need_below_zero_where_it_reads_the_other_direction():
+    batches = symdp.FixedSizeGaussian("4.1", 10_000, 1, relation="replace-special").repeat(2)
+    composition, x = composition_of(batches), Fraction("-0.01")
+    need = Need(True, x, x, -8.0, -15.0)
+    value = two_sided.propose(composition, need).recipe.curve(composition, True)(x)
+    # Almost every loss is above this threshold.
+    assert value.rad() < math.exp(need.goal) and float(value) == pytest.approx(-math.expm1(x), rel=1e-4)

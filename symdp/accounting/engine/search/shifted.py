@@ -116,6 +116,8 @@ def _listing(
     bits = int(tilts.BITS_PER_NAT * nats) + 2 * tilts.guard_bits(composition, 1, need)
     recipe = Shifted(right, (-below, above), (left.t, right.t), nats, bits, choice.unlisted)
     seconds, reach = costs.exact_sum(choice.products, choice.atoms, bits), float(below + above)
+    if seconds > within or seconds == math.inf:
+        return None
     if (near := min(choice.near, choice.density * reach or math.inf)) > _FEW_NEAR:
         # So many atoms fill the range, and listing them would tell nothing new.
         low, high, log_mass = -below, above, _log_tail(parts.listed, need.add, float(need.low - above), reach)

@@ -1,8 +1,10 @@
 """Choose the hyperbola for a plan of glued laws."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 from flint import arb
@@ -20,6 +22,7 @@ from symdp.accounting.engine.search.vertical import POWER_NATS
 from symdp.accounting.laws import rays
 from symdp.accounting.laws.glued import omegas_for
 from symdp.accounting.laws.offers import Need
+from symdp.accounting.laws.ray_sketch import RaySketch
 from symdp.numeric.balls import ball, precision
 from symdp.numeric.cells import rough_log
 
@@ -34,32 +37,41 @@ _TAYLOR_NATS = 3.5  # times the Taylor reach: what those alternating sums lose
 
 
 def _on_strip(
-    composition: Composition, need: Need, left: float, vertex: float, omega: float
+    composition: Composition, need: Need, sides: list[bool], left: float, vertex: float, omega: float
 ) -> Proposal[TwoSided] | None:
-    reach, steps = (ball(need.low), ball(need.high)), glued_steps(composition, need.add)
+    """One hyperbola, which serves each of the directions in ``sides``."""
+    reach = ball(need.low), ball(need.high)
     base = float(replace(need, add=False).log_weight(np.array([vertex]))[0]) - need.goal + MARGIN
     scale = 0.999 * (vertex - left) / math.sin(2 * omega)
     trial = rays.Hyperbola(vertex, scale, omega, 2 * math.pi * omega / _TRIAL_NATS, 1)
     rough = TwoSided(trial, left, max(base, need.level - need.goal) + 20, ROUGH_BITS)
-    sketches, bounds = [rough.sketches(law) for law, _ in steps], []
-    for (law, count), (rising, falling) in zip(steps, sketches, strict=True):
-        rest = law.atom() + arb(falling.log_size()).exp()
-        bounds.append(([(arb(1), both_sides(sketched_bound(rising), rest))], count))
-    growth, every = Growth(arb(1), bounds), [sketch for pair in sketches for sketch in pair]
-    outer = base + rough_log(edge_error(trial, growth, reach)) + _TRIAL_NATS
-    nats = max(base + rough_log(growth.peak(trial, arb(omega), 0.0, reach)), 0) + MARGIN
+    growths, every = [], list[RaySketch]()
+    for add in sides:
+        bounds = []
+        for law, count in glued_steps(composition, add):
+            rising, falling = rough.sketches(law)
+            rest = law.atom() + arb(falling.log_size()).exp()
+            bounds.append(([(arb(1), both_sides(sketched_bound(rising), rest))], count))
+            every += rising, falling
+        growths.append(Growth(arb(1), bounds))
+
+    def excess(error: Callable[[Growth], arb]) -> float:
+        return base + rough_log(sum(map(error, growths), arb(0)))
+
+    outer = excess(partial(edge_error, trial, reach=reach)) + _TRIAL_NATS
+    nats = max(excess(lambda growth: growth.peak(trial, arb(omega), 0.0, reach)), 0) + MARGIN
     nats += max(-math.log(scale), 0) + POWER_NATS * math.log(composition.steps)
     inner = nats + max(own.log_mass(rays.STEEPEST_RAY) - own.log_size() for own in every) + rays.SPAN_NATS
     if not (outer < _HOPELESS_NATS and inner < _HOPELESS_NATS):
         return None
     step = 2 * math.pi * omega / max(outer, inner)
     contours = (replace(trial, step=step, nodes=math.ceil(length / step) + 1) for length in _LENGTHS)
-    contour = next((own for own in contours if base + rough_log(cutoff_bound(own, growth, reach)) < 0), None)
+    contour = next((own for own in contours if excess(partial(cutoff_bound, own, reach=reach)) < 0), None)
     if contour is None:
         return None
     bits = int(BITS_PER_NAT * (inner + _TAYLOR_NATS * rays.taylor_reach(nats) + contour.nodes * step))
     bits += guard_bits(composition, vertex, need) + ROUGH_BITS
-    seconds = costs.bent_sum(contour.nodes, len(steps), bits) * atom_counts(composition.discrete, nats)[0]
+    seconds = costs.bent_sum(contour.nodes, len(bounds), bits) * atom_counts(composition.discrete, nats)[0]
     for sketch in every:
         spans = sketch.spans(rays.NODE_RAY, sketch.log_size() - nats - rays.SPAN_NATS)
         seconds += costs.ray(
@@ -68,43 +80,51 @@ def _on_strip(
     return Proposal(seconds, TwoSided(contour, left, nats, bits))
 
 
-def _strips(composition: Composition, need: Need) -> list[tuple[float, float]]:
+def _saddle(composition: Composition, need: Need) -> float:
+    t, found = heights(composition, need)
+    return float(-1 - t[found.argmin()] if need.add else t[found.argmin()])
+
+
+def _strips(composition: Composition, need: Need, sides: list[bool]) -> list[tuple[float, float]]:
     """Between the poles, which suits an ordinary delta, and below the saddle point, for a tiny one."""
     room = _WIDTH_NATS / max(float(need.high), 1e-30)
-    t, found = heights(composition, need)
-    saddle = float(-1 - t[found.argmin()] if need.add else t[found.argmin()])
+    saddle = min(_saddle(composition, replace(need, add=add)) for add in sides)
     width = min(room, 0.9)
     strips = [(-width, -width / 10)]
     return strips + [(max(own / 4, own - room), own) for own in (saddle, saddle / 2) if 1 < own < 1e9 * room]
 
 
-def _shifted(composition: Composition, need: Need, nats: float) -> Need:
-    """The need of the glued steps alone: they are asked at epsilon's distance from each atom."""
+def _shifted(composition: Composition, need: Need, nats: float) -> tuple[Need, list[bool]]:
+    """The need of the glued steps alone: they are asked at epsilon's distance from each atom.
+
+    With it come the directions that are asked. An atom above epsilon asks the other one.
+    """
     with precision(
         int(BITS_PER_NAT * min(nats, _HOPELESS_NATS)) + guard_bits(composition, 1, need) + ROUGH_BITS
     ):
         losses = [Fraction(float(loss)) for loss, _ in atoms_of(composition.discrete, need.add, nats).points]
     low = min((max(need.low - loss, loss - need.high, Fraction(0)) for loss in losses), default=need.low)
     high = max((max(need.high - loss, loss - need.low) for loss in losses), default=need.high)
-    return replace(need, low=low, high=high)
+    both = not composition.symmetric and any(loss > need.low for loss in losses)
+    return replace(need, low=low, high=high), [need.add, not need.add][: 1 + both]
 
 
 def propose(composition: Composition, need: Need) -> Proposal[TwoSided] | None:
     """The cheapest hyperbola that meets the need, if every law is glued or discrete."""
-    steps = glued_steps(composition, need.add)
+    steps, sides = glued_steps(composition, need.add), [need.add]
     if not steps or need.high > _MOST_EPSILON:
         return None
     if composition.discrete or need.low < 0:
         nats = max(-need.goal, 0) + MARGIN
         if atom_counts(composition.discrete, nats)[0] > _MOST_ATOMS:
             return None
-        need = _shifted(composition, need, nats)
+        need, sides = _shifted(composition, need, nats)
     omegas = min((omegas_for(half) for law, _ in steps for half in (law.remove, law.add)), key=len)
     proposals: list[Proposal[TwoSided]] = []
     with precision(guard_bits(composition, 1, need) + ROUGH_BITS), np.errstate(all="ignore"):
-        for strip in _strips(composition, need):
+        for strip in _strips(composition, need, sides):
             own: list[Proposal[TwoSided]] = []
-            for proposal in filter(None, (_on_strip(composition, need, *strip, omega) for omega in omegas)):
+            for proposal in filter(None, map(partial(_on_strip, composition, need, sides, *strip), omegas)):
                 if own and proposal.seconds > own[-1].seconds:
                     break
                 own.append(proposal)
