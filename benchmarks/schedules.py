@@ -10,15 +10,16 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 import dp_accounting as dp
-from harness import capped, cpu_time, target
+from harness import T, capped, cpu_time, target
 
 from symdp import Enclosure, Gaussian, Plan, epsilon
 
 DELTA, DIGITS, RATE, MANY = 1e-5, 8, 256 / 60000, 100_000
 _DRAWS = random.Random(1)
+_TRIES = 3  # of each row, whose median is shown
 
 Shape = Callable[[float], tuple[float, float]]
 """The noise and the rate, at a share of the run."""
@@ -60,6 +61,19 @@ def unit() -> float:
     """PLDAccountant on the README's run."""
     step = dp.PoissonSampledDpEvent(RATE, dp.GaussianDpEvent(1.1))
     return float(dp.pld.PLDAccountant().compose(step, 14_063).get_epsilon(DELTA))
+
+
+def in_units(work: Callable[[], tuple[float, T]]) -> tuple[float, T]:
+    """The median ratio of the work's seconds to a unit, and its result.
+
+    The speed of a shared machine drifts, so the unit is timed just before and after each try.
+    """
+    units, ratios = [capped(unit)[0]], []
+    for _ in range(_TRIES):
+        seconds, result = work()
+        units.append(capped(unit)[0])
+        ratios.append(seconds / mean(units[-2:]))
+    return median(ratios), result
 
 
 def ours(levels: int, count: int, shape: Shape) -> Enclosure:
@@ -112,20 +126,20 @@ def routes(spec: str, log: str) -> dict[str, Callable[[], float]]:
 
 
 def main() -> None:
-    word = sys.argv[1] if len(sys.argv) > 1 else ""
-    one, slowest = median(capped(unit)[0] for _ in range(3)), 0.0
-    print(f"One unit is {one:.2f} s.\n")
+    word, slowest = sys.argv[1] if len(sys.argv) > 1 else "", 0.0
+    print(f"One unit is about {median(capped(unit)[0] for _ in range(_TRIES)):.2f} s.\n")
     print("| Schedule | Distinct steps | ε | Digits | Units |\n|---|---:|---:|---:|---:|")
     for name, levels, count, shape in (case for case in CASES if word in case[0]):
-        seconds, found = capped(partial(ours, levels, count, shape))
+        units, found = in_units(partial(capped, partial(ours, levels, count, shape)))
         value, digits = (found.upper_float, min(found.digits, DIGITS)) if found else (math.inf, 0)
-        print(f"| {name} | {levels:,} | {value:.8g} | {digits} | {seconds / one:.1f} |", flush=True)
-        slowest = max(slowest, seconds / one if digits == DIGITS else math.inf)
+        print(f"| {name} | {levels:,} | {value:.8g} | {digits} | {units:.1f} |", flush=True)
+        slowest = max(slowest, units if digits == DIGITS else math.inf)
     print("\n| Route | Units |\n|---|---:|")
     with tempfile.TemporaryDirectory() as folder:
         for name, work in routes(*write_files(Path(folder))).items():
             if word in name:
-                print(f"| {name} | {work() / one:.2f} |", flush=True)
+                units = in_units(lambda work=work: (work(), None))[0]
+                print(f"| {name} | {units:.2f} |", flush=True)
     target("units for the slowest schedule", slowest, at_most=10)
 
 
