@@ -61,8 +61,10 @@ def _give_back() -> None:
         if found is not None:
             _restore(found)
     finally:
+        # Ctrl-C just before an earlier release leaves that hold behind. So all of this thread's go.
         with suppress(RuntimeError):
-            _lock.release()
+            while True:
+                _lock.release()
 
 
 def has_turn() -> bool:
@@ -87,6 +89,7 @@ def turn() -> Iterator[None]:
 def out_of_turn() -> Iterator[None]:
     """Let other threads in during the block, which runs at the caller's precisions."""
     if _THREAD.found is None:
+        _give_back()  # a hold that Ctrl-C left behind
         yield
         return
     working = _precisions()
