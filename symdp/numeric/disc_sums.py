@@ -217,12 +217,12 @@ class Rows:
             raise ValueError(f"a row has at most {LONGEST_ROW} coefficients")
 
         def laid(real: Integers, imag: Integers, exponent: int) -> "Rows":
-            parts = np.zeros((2, len(starts) * length), np.int32, order="F")
-            for own, values in zip(parts, (real, imag), strict=True):
+            parts = np.zeros((len(starts) * length, 2), np.int32)
+            for own, values in zip(parts.T, (real, imag), strict=True):
                 if np.abs(values).max(initial=0) > np.iinfo(np.int32).max:
                     raise ValueError("a midpoint is far outside the unit disc")
                 own[places] = values
-            return cls(starts, parts.T.reshape(len(starts), 2 * length), exponent)
+            return cls(starts, parts.reshape(len(starts), 2 * length), exponent)
 
         if discs.bits == SHORT:
             return [laid(discs.real, discs.imag, exponent)]

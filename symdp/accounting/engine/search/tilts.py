@@ -167,6 +167,7 @@ def best_chernoff(composition: Composition, need: Need, *, mild: bool = False) -
     return Tilt(tilt, guard_bits(composition, tilt, need) + ROUGH_BITS), excess
 
 
+@lru_cache(maxsize=2)  # the order of the directions and the first round ask for the same
 def log_chernoff(composition: Composition, add: bool, epsilon: Fraction) -> float:
     """The logarithm of the Chernoff bound, as a guess of log delta."""
     need = Need(add, epsilon, epsilon, 0.0, 0.0)

@@ -71,7 +71,8 @@ def _on_strip(
         return None
     bits = int(BITS_PER_NAT * (inner + _TAYLOR_NATS * rays.taylor_reach(nats) + contour.nodes * step))
     bits += guard_bits(composition, vertex, need) + ROUGH_BITS
-    seconds = costs.bent_sum(contour.nodes, len(bounds), bits) * atom_counts(composition.discrete, nats)[0]
+    seconds = costs.bent_sum(contour.nodes, len(composition.continuous), bits)
+    seconds *= atom_counts(composition.discrete, nats)[0]
     for sketch in every:
         spans = sketch.spans(rays.NODE_RAY, sketch.log_size() - nats - rays.SPAN_NATS)
         seconds += costs.ray(
@@ -106,7 +107,7 @@ def _shifted(composition: Composition, need: Need, nats: float) -> tuple[Need, l
     low = min((max(need.low - loss, loss - need.high, Fraction(0)) for loss in losses), default=need.low)
     high = max((max(need.high - loss, loss - need.low) for loss in losses), default=need.high)
     both = not composition.symmetric and any(loss > need.low for loss in losses)
-    return replace(need, low=low, high=high), [need.add, not need.add][: 1 + both]
+    return replace(need, low=low, high=high), [need.add, not need.add] if both else [need.add]
 
 
 def propose(composition: Composition, need: Need) -> Proposal[TwoSided] | None:
